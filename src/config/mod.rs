@@ -6,6 +6,7 @@ mod discovery;
 mod error;
 mod forges;
 mod project;
+mod quantity;
 mod repo_file;
 mod root;
 mod rules;
@@ -23,9 +24,12 @@ pub use arguments::{BackendSetting, is_credential};
 pub use error::ConfigError;
 pub use forges::ForgeSettings;
 pub use project::{Origin, Project};
+pub use quantity::ByteSize;
 pub use repo_file::{REPO_FILES, RepoConfig};
-pub use root::{ApprovalScope, FmtMode, LockMode, Requirement, RootConfig};
-pub use rules::{RepoRules, Rules};
-pub use settings::{CheckoutStrategy, LogLevel, SETTING_PREFIXES, Settings, read_settings_file};
+pub use root::{ApprovalScope, FmtMode, LockMode, PlanOutput, Requirement, RootConfig};
+pub use rules::{Lifetimes, RepoRules, Rules};
+pub use settings::{
+    CheckoutStrategy, LogLevel, SETTING_PREFIXES, SandboxMode, Settings, read_settings_file,
+};
 pub use when_modified::WhenModified;
 pub use workspaces::WorkspacePattern;

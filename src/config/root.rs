@@ -15,6 +15,8 @@ pub struct RootConfig {
     pub approval_scope: ApprovalScope,
     pub self_approval: bool,
     pub lock_mode: LockMode,
+    /// `None` leaves it to whether the repository is public.
+    pub plan_output: Option<PlanOutput>,
 }
 
 impl Default for RootConfig {
@@ -28,6 +30,7 @@ impl Default for RootConfig {
             approval_scope: ApprovalScope::Plan,
             self_approval: false,
             lock_mode: LockMode::OnPlan,
+            plan_output: None,
         }
     }
 }
@@ -66,4 +69,13 @@ pub enum LockMode {
     OnPlan,
     OnApply,
     Disabled,
+}
+
+/// How much of a run's output its comments show.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PlanOutput {
+    Full,
+    /// Addresses, and no values.
+    Summary,
 }

@@ -1,6 +1,7 @@
 //! The server rules: what the operator decides for each repository.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use regex::Regex;
 
@@ -9,7 +10,9 @@ use super::discovery::Discovery;
 use super::error::{ConfigError, Place};
 use super::template::Template;
 use super::written::{self, Override, Text};
-use super::{ApprovalScope, FmtMode, LockMode, Requirement, RootConfig, yaml};
+use super::{
+    ApprovalScope, FmtMode, LockMode, PlanOutput, Requirement, RootConfig, quantity, yaml,
+};
 use crate::model::{Repo, RootId};
 
 #[derive(Debug, Clone, Default)]
@@ -31,9 +34,20 @@ pub struct RepoRules {
     autoplan_max_roots: Option<usize>,
     lock_mode: Option<LockMode>,
     env: BTreeMap<String, Template>,
+    plan_output: Option<PlanOutput>,
+    redact: Vec<Regex>,
+    lock_ttl: Option<Duration>,
+    plan_ttl: Option<Duration>,
     pub(super) fmt: Option<FmtMode>,
     pub(super) discovery: Discovery,
     pub(super) arguments: Arguments,
+}
+
+/// How long what nobody uses is kept. `None` is for ever.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Lifetimes {
+    pub lock: Option<Duration>,
+    pub plan: Option<Duration>,
 }
 
 impl Rules {
@@ -95,6 +109,16 @@ impl RepoRules {
         self.autoplan_max_roots.unwrap_or(100)
     }
 
+    /// The patterns of every matching entry: a later one cannot uncover what an earlier one masks.
+    pub fn redact(&self) -> &[Regex] {
+        &self.redact
+    }
+
+    pub fn lifetimes(&self) -> Lifetimes {
+        let limit = |ttl: Option<Duration>| ttl.filter(|ttl| !ttl.is_zero());
+        Lifetimes { lock: limit(self.lock_ttl), plan: limit(self.plan_ttl) }
+    }
+
     pub(super) fn allows(&self, key: Override) -> bool {
         self.allowed_overrides.iter().flatten().any(|allowed| *allowed == key)
     }
@@ -108,6 +132,7 @@ impl RepoRules {
             approval_scope: self.approval_scope.unwrap_or(unset.approval_scope),
             self_approval: self.self_approval.unwrap_or(unset.self_approval),
             lock_mode: self.lock_mode.unwrap_or(unset.lock_mode),
+            plan_output: self.plan_output,
             ..unset
         }
     }
@@ -122,7 +147,22 @@ impl RepoRules {
             }
             Ok((name, Template::parse(origin, &value)?))
         });
+        let pattern = |text: &Text| {
+            Regex::new(&text.value).map_err(|cause| {
+                // The pattern may spell out a secret, and the error's first lines quote it.
+                let cause = cause.to_string();
+                let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
+                Place::of(origin, text).error(format!("this is no regular expression: {cause}"))
+            })
+        };
+        let time = |text: Text| {
+            quantity::duration(&text.value).map_err(|cause| Place::of(origin, &text).error(cause))
+        };
         Ok(Self {
+            plan_output: rule.plan_output,
+            redact: rule.redact.iter().flatten().map(pattern).collect::<Result<_, _>>()?,
+            lock_ttl: rule.lock_ttl.map(time).transpose()?,
+            plan_ttl: rule.plan_ttl.map(time).transpose()?,
             apply_requirements: rule.apply_requirements,
             allowed_overrides: rule.allowed_overrides,
             approval_scope: rule.approval_scope,
@@ -149,6 +189,10 @@ impl RepoRules {
             autoplan_max_roots: self.autoplan_max_roots.or(earlier.autoplan_max_roots),
             lock_mode: self.lock_mode.or(earlier.lock_mode),
             env: earlier.env.into_iter().chain(self.env).collect(),
+            plan_output: self.plan_output.or(earlier.plan_output),
+            redact: [earlier.redact, self.redact].concat(),
+            lock_ttl: self.lock_ttl.or(earlier.lock_ttl),
+            plan_ttl: self.plan_ttl.or(earlier.plan_ttl),
             fmt: self.fmt.or(earlier.fmt),
             discovery: self.discovery.or(&earlier.discovery),
             arguments: self.arguments.or(&earlier.arguments),

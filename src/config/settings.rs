@@ -6,10 +6,10 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use jiff::SignedDuration;
 use secrecy::SecretString;
 use url::Url;
 
+use super::quantity::{ByteSize, duration, period};
 use super::{Allowlist, ConfigError, ForgeSettings, yaml};
 use crate::model::Distribution;
 
@@ -53,6 +53,22 @@ pub struct Settings {
     /// A `postgres://` address [default: SQLite in the data directory]
     #[arg(long, value_name = "URL")]
     pub database_url: Option<SecretString>,
+
+    /// File with the key that saved plans are encrypted under, as 64 hex digits [default: one made in the data directory]
+    #[arg(long, value_name = "FILE")]
+    pub encryption_key_file: Option<PathBuf>,
+
+    /// Opens the logs of public repositories, as a password or a bearer token
+    #[arg(long, value_name = "SECRET")]
+    pub api_secret: Option<SecretString>,
+
+    /// Whether runs are kept from the server's files and from each other's
+    #[arg(long, value_name = "MODE", default_value = "auto")]
+    pub sandbox: SandboxMode,
+
+    /// How much disk mirrors and logs may take before the least recently used go
+    #[arg(long, value_name = "SIZE", default_value = "20GB")]
+    pub disk_budget: ByteSize,
 
     /// How many runs go on at once [default: from cores and memory]
     #[arg(long, value_name = "N")]
@@ -110,6 +126,10 @@ pub struct Settings {
     #[arg(long, value_name = "TIME", default_value = "30m", value_parser = period)]
     pub reconcile_interval: Duration,
 
+    /// Ask the forges for news this often, so that they need send no webhook
+    #[arg(long, value_name = "SECONDS", value_parser = period)]
+    pub poll: Option<Duration>,
+
     /// Contact only the forges and the services named in these settings
     #[arg(long)]
     pub offline: bool,
@@ -131,6 +151,16 @@ pub enum CheckoutStrategy {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum SandboxMode {
+    /// Where the kernel allows it
+    Auto,
+    /// Refuse to start without one
+    Required,
+    /// Runs can do whatever the server's user can
+    Off,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum LogLevel {
     Debug,
     Info,
@@ -149,17 +179,6 @@ pub fn read_settings_file(
 fn web_address(text: &str) -> Result<Url, &'static str> {
     let url = text.parse::<Url>().ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or("write a whole address, such as https://mangrove.example.com")
-}
-
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    let spelt = || Duration::try_from(text.parse::<SignedDuration>().ok()?).ok();
-    let seconds = text.parse::<u32>().ok().map(|seconds| Duration::from_secs(seconds.into()));
-    let time = seconds.or_else(spelt).filter(|time| time.as_secs() <= u32::MAX.into());
-    time.ok_or("write a number of seconds, or a time such as 90s, 10m or 2h")
-}
-
-fn period(text: &str) -> Result<Duration, &'static str> {
-    Some(duration(text)?).filter(|time| !time.is_zero()).ok_or("it must be longer than zero")
 }
 
 fn one_word(text: &str) -> Result<String, &'static str> {

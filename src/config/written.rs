@@ -9,7 +9,7 @@ use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::Spanned;
 
 use super::discovery::Mode;
-use super::{ApprovalScope, FmtMode, LockMode, Requirement};
+use super::{ApprovalScope, FmtMode, LockMode, PlanOutput, Requirement};
 use crate::model::Distribution;
 
 pub type Text = Spanned<String>;
@@ -70,6 +70,10 @@ pub struct Rule {
     pub var_files: Option<Vec<Text>>,
     pub backend_config: Option<Vec<Text>>,
     pub env: Option<BTreeMap<String, Text>>,
+    pub plan_output: Option<PlanOutput>,
+    pub redact: Option<Vec<Text>>,
+    pub lock_ttl: Option<Text>,
+    pub plan_ttl: Option<Text>,
     // These two only permit what a repo file is refused anyway.
     #[serde(rename = "allow_custom_workflows")]
     _allow_custom_workflows: Option<bool>,

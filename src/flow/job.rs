@@ -9,7 +9,6 @@ use tracing::{Instrument, info_span, warn};
 use super::turn::Turn;
 use super::workers::{Work, backoff, is_outage};
 use super::{App, apply, comment, reconcile};
-use crate::gate::Action;
 use crate::model::RunId;
 use crate::store::{ClaimedJob, Job, RunState};
 
@@ -71,7 +70,7 @@ async fn run_finished(app: &App, job: &ClaimedJob, run: &RunId) -> Result<()> {
     let RunState::Finished(outcome) = run.state else {
         bail!("run {} has not finished", run.task.run)
     };
-    if matches!(run.task.action, Action::Apply { .. }) {
+    if run.task.is_apply() {
         turn.tx.end_apply(job.subject.id, &run.task).await?;
     }
     let notice = turn.ledger.finish(&run.task, outcome);

@@ -28,3 +28,9 @@ pub enum Action {
         engine: Engine,
     },
 }
+
+impl Task {
+    pub fn is_apply(&self) -> bool {
+        matches!(self.action, Action::Apply { .. })
+    }
+}

@@ -11,7 +11,7 @@ use tokio::process::{Child, Command};
 
 use super::session::{APPLY_GRACE, PLAN_GRACE};
 use super::{RunDir, Spec, WorkDir, strays};
-use crate::gate::{Action, Outcome, Task};
+use crate::gate::{Outcome, Task};
 
 const POLL: Duration = Duration::from_millis(100);
 
@@ -62,7 +62,7 @@ impl Process {
         }
         let outcome = self.dir.outcome()?;
         if let (None, Some(session)) = (&outcome, self.dir.session()) {
-            let is_apply = matches!(task.action, Action::Apply { .. });
+            let is_apply = task.is_apply();
             strays::wind_up(session, &work.0, if is_apply { APPLY_GRACE } else { PLAN_GRACE })
                 .await;
         }

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 
 use super::leases::{LEASE, Lease, Table, still_held};
 use super::{Job, Store, Subject, Tx, after, from_json, now, to_json};
-use crate::gate::{Action, Cause, Failure, Ledger, Outcome, Step, Task};
+use crate::gate::{Cause, Failure, Ledger, Outcome, Step, Task};
 use crate::model::{RunId, SubjectId};
 
 #[derive(Debug, Clone)]
@@ -161,7 +161,7 @@ impl Store {
             let Some(id) = next else { return Ok(None) };
             let run = tx.run(&id).await?;
             let (seq, attempt) = tx.lease_run(&run).await?;
-            if run.state == RunState::Queued && matches!(run.task.action, Action::Apply { .. }) {
+            if run.state == RunState::Queued && run.task.is_apply() {
                 tx.move_run(&id, "vetting").await?;
                 tx.enqueue(run.subject, &Job::StartApply(id)).await?;
                 tx.commit().await?;

@@ -1,0 +1,97 @@
+//! Gives a run its checkout, its spec and its environment, and starts its process.
+
+use std::fs;
+
+use anyhow::{Result, ensure};
+use jiff::{SignedDuration, Timestamp};
+use tracing::info;
+
+use super::blocking;
+use super::data_dir::remove;
+use super::observe::{remote, restore};
+use super::supervise::Supervisor;
+use crate::gate::Action;
+use crate::roots::OwnSource;
+use crate::runner::{Process, Spec};
+use crate::store::Artifact;
+
+/// An apply that has not been launched this long after it was cleared rests on stale facts.
+const CLEARANCE: SignedDuration = SignedDuration::from_secs(60);
+
+impl Supervisor<'_> {
+    pub async fn launch(&self) -> Result<Process> {
+        let (app, subject, run) = (self.app, &self.claimed.subject, &self.claimed.run);
+        let task = &run.task;
+        if self.check_out().await.is_err() {
+            restore(app, &subject.repo, &task.revision).await?;
+            self.check_out().await?;
+        }
+
+        self.share_refs().await?;
+
+        if let Action::Apply { plan, .. } = &task.action {
+            let waited = Timestamp::now().duration_since(run.changed_at);
+            ensure!(waited < CLEARANCE, "the server was away between the last check and the start");
+            app.store.get_artifact(plan, Artifact::Bundle, &self.dir.bundle()).await?;
+        }
+        let (mut fetch_environment, mut secrets) = (Vec::new(), Vec::new());
+        // A unit's apply may fetch the sources of its dependencies, to read their outputs.
+        if app.settings.write_git_creds && (!self.is_apply() || task.root.unit.is_some()) {
+            let credentials = remote(app, &subject.repo).await?.credentials;
+            (fetch_environment, secrets) =
+                (credentials.environment(), credentials.secrets().into());
+        }
+        self.pass_on_stop().await?;
+        let mut environment = app.environment.clone();
+        environment.extend(app.rules.for_repo(&subject.repo).env(&task.root.id));
+        let distribution = app.engines.for_root(&task.root);
+        let spec = Spec {
+            task: task.clone(),
+            work: self.work.clone(),
+            distribution,
+            timeout: if self.is_apply() {
+                app.settings.apply_timeout
+            } else {
+                app.settings.plan_timeout
+            },
+            fetch_environment,
+            secrets,
+        };
+        info!(repo = %subject.repo, mr = %subject.number, root = %task.root.id, "run started");
+        Process::launch(self.dir.clone(), &spec, &environment)
+    }
+
+    async fn check_out(&self) -> Result<()> {
+        let task = &self.claimed.run.task;
+        let (dir, work, root) = (self.dir.clone(), self.work.clone(), task.root.clone());
+        let (mirror, commit) =
+            (self.app.data.mirror(&self.claimed.subject.repo), task.revision.commit.clone());
+        blocking(move || {
+            remove(dir.path())?;
+            remove(&work.0)?;
+            fs::create_dir_all(dir.path())?;
+            mirror.checkout(&commit, &work.checkout())?;
+            // A committed one must not pass for state that this run could not save.
+            if let Some(errored) =
+                work.errored_state(&root).filter(|it| it.symlink_metadata().is_ok())
+            {
+                fs::remove_file(errored)?;
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    /// Lets a unit take its source from a commit of this repository, with no login of its own.
+    async fn share_refs(&self) -> Result<()> {
+        let (repo, unit) = (&self.claimed.subject.repo, &self.claimed.run.task.root.unit);
+        let Some(unit) = unit.as_ref().filter(|unit| !unit.own_sources.is_empty()) else {
+            return Ok(());
+        };
+        let commits: Vec<_> =
+            unit.own_sources.iter().filter_map(OwnSource::commit).map(str::to_owned).collect();
+        let (mirror, work) = (self.app.data.mirror(repo), self.work.clone());
+        let remote = remote(self.app, repo).await?;
+        blocking(move || mirror.share(&remote, &commits, &work.checkout(), &work.origin())).await
+    }
+}

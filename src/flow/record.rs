@@ -1,0 +1,46 @@
+//! Stores what a run leaves, and clears its directories.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::Result;
+use tracing::warn;
+
+use super::blocking;
+use super::data_dir::remove;
+use super::supervise::Supervisor;
+use crate::gate::Outcome;
+use crate::store::Artifact;
+
+impl Supervisor<'_> {
+    pub async fn record(&self, mut outcome: Outcome) -> Result<()> {
+        let (store, task) = (&self.app.store, &self.claimed.run.task);
+        if let (true, Outcome::Failed(failure)) = (self.is_apply(), &mut outcome) {
+            let (errored, rescued) =
+                (self.work.errored_state(&task.root), self.app.data.rescued_state(&task.run));
+            if let Some(errored) = errored.filter(|errored| errored.is_file()) {
+                fs::rename(errored, &rescued)?;
+            }
+            failure.rescued_state = rescued.exists().then_some(rescued);
+        }
+        if self.dir.log().exists() {
+            store.put_artifact(&task.run, Artifact::Log, &self.dir.log()).await?;
+        }
+        if matches!(outcome, Outcome::Planned(_)) && self.dir.bundle().exists() {
+            store.put_artifact(&task.run, Artifact::Bundle, &self.dir.bundle()).await?;
+        }
+        // Before the run is finished, because the root's next run uses the same directory.
+        tidy(&self.work.0).await;
+        store.finish_run(self.claimed, &outcome).await?;
+        tidy(self.dir.path()).await;
+        Ok(())
+    }
+}
+
+/// Left-over files are no reason to withhold a result.
+async fn tidy(directory: &Path) {
+    let path = directory.to_owned();
+    if let Err(error) = blocking(move || Ok(remove(&path)?)).await {
+        warn!("cannot remove {}: {error:#}", directory.display());
+    }
+}
