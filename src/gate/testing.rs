@@ -55,6 +55,7 @@ pub fn planning(roots: impl IntoIterator<Item = RootId>) -> (Ledger, Vec<Task>) 
         state: MrState::Open,
         draft: false,
         source: Source::SameRepo,
+        visibility: crate::model::Visibility::Private,
         author: user("alice"),
         head: head.clone(),
         head_branch: "change".into(),

@@ -11,6 +11,7 @@ pub struct MergeRequest {
     pub state: MrState,
     pub draft: bool,
     pub source: Source,
+    pub visibility: Visibility,
     pub author: User,
     pub head: CommitId,
     pub head_branch: String,
@@ -35,6 +36,21 @@ pub enum Source {
     SameRepo,
     /// Anywhere that people without write access can push to, or an unknown place.
     Fork,
+}
+
+/// Who can read the repository, and so our comments.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Visibility {
+    /// Readable without a login, or not known to need one.
+    Public,
+    Private,
+}
+
+impl Visibility {
+    pub fn private_if(needs_login: bool) -> Self {
+        if needs_login { Self::Private } else { Self::Public }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

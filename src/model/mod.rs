@@ -13,7 +13,9 @@ mod status;
 pub use digest::{Digest, Hasher};
 pub use engine::Distribution;
 pub use ids::{CommentId, MrNumber, RunId, SubjectId};
-pub use merge_request::{Comment, MergeRequest, MrState, Review, Source, User, Verdict};
+pub use merge_request::{
+    Comment, MergeRequest, MrState, Review, Source, User, Verdict, Visibility,
+};
 pub use object::{CommitId, ObjectId, Revision};
 pub use path::RepoPath;
 pub use repo::{Host, Repo};

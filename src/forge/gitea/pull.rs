@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::forge::{ForgeError, Result};
 use crate::model::{
-    CommitId, MergeRequest, MrNumber, MrState, Repo, Review, Source, User, Verdict,
+    CommitId, MergeRequest, MrNumber, MrState, Repo, Review, Source, User, Verdict, Visibility,
 };
 
 #[derive(Deserialize)]
@@ -62,6 +62,16 @@ struct Base {
     branch: String,
     sha: String,
     repo_id: i64,
+    repo: Option<Access>,
+}
+
+#[derive(Deserialize)]
+struct Access {
+    #[serde(default)]
+    private: bool,
+    /// Its owner is private.
+    #[serde(default)]
+    internal: bool,
 }
 
 impl Pull {
@@ -112,6 +122,9 @@ impl From<Pull> for MergeRequest {
             state,
             draft: pull.draft,
             source,
+            visibility: Visibility::private_if(
+                pull.base.repo.is_some_and(|repo| repo.private || repo.internal),
+            ),
             author: User { id: pull.user.id().unwrap_or(0), login: pull.user.login },
             head: sha,
             head_branch: if name.starts_with("refs/") && !label.is_empty() { label } else { name },
@@ -193,6 +206,19 @@ pub mod tests {
         ] {
             let mr = MergeRequest::from(pull(changes));
             assert_eq!((mr.source, mr.head_branch.as_str()), (source, branch));
+        }
+    }
+
+    #[test]
+    fn a_repository_is_public_unless_it_says_otherwise() {
+        for (repo, visibility) in [
+            (json!(null), Visibility::Public),
+            (json!({ "private": false }), Visibility::Public),
+            (json!({ "private": true }), Visibility::Private),
+            (json!({ "internal": true }), Visibility::Private),
+        ] {
+            let mr = MergeRequest::from(pull(json!({ "/base/repo": repo })));
+            assert_eq!(mr.visibility, visibility);
         }
     }
 

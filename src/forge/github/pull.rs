@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::forge::{ForgeError, Result};
 use crate::model::{
-    CommitId, MergeRequest, MrNumber, MrState, Repo, Review, Source, User, Verdict,
+    CommitId, MergeRequest, MrNumber, MrState, Repo, Review, Source, User, Verdict, Visibility,
 };
 
 #[derive(Deserialize)]
@@ -57,9 +57,12 @@ pub struct Base {
     repo: Identified,
 }
 
-#[derive(Deserialize, PartialEq)]
+#[derive(Deserialize)]
 struct Identified {
     id: u64,
+    /// An enterprise's internal repositories have this too.
+    #[serde(default)]
+    private: bool,
 }
 
 impl Pull {
@@ -90,13 +93,14 @@ impl From<Pull> for MergeRequest {
             (false, true) => MrState::Open,
             (false, false) => MrState::Closed,
         };
-        let same_repo = pull.head.repo == Some(pull.base.repo);
+        let same_repo = pull.head.repo.is_some_and(|repo| repo.id == pull.base.repo.id);
         Self {
             number: pull.number,
             url: pull.html_url,
             state,
             draft: pull.draft,
             source: if same_repo { Source::SameRepo } else { Source::Fork },
+            visibility: Visibility::private_if(pull.base.repo.private),
             author: pull.user.map_or_else(|| User { id: 0, login: "ghost".into() }, User::from),
             head: pull.head.sha,
             head_branch: pull.head.branch,
@@ -168,6 +172,13 @@ pub mod tests {
             let mr = MergeRequest::from(pull(changes));
             assert_eq!((mr.state, mr.source), (state, source));
         }
+    }
+
+    #[test]
+    fn a_repository_is_public_unless_it_says_otherwise() {
+        let visibility = |changes| MergeRequest::from(pull(changes)).visibility;
+        assert_eq!(visibility(json!({ "/head/repo/private": true })), Visibility::Public);
+        assert_eq!(visibility(json!({ "/base/repo/private": true })), Visibility::Private);
     }
 
     #[test]

@@ -85,12 +85,12 @@ pub fn explain(jobs: &[Job], mr: &MergeRequest, excused: Excused) -> Vec<String>
 mod tests {
     use serde_json::json;
 
-    use super::super::merge_request::tests::details;
+    use super::super::merge_request::tests::{details, merge_request};
     use super::*;
     use crate::forge::tests::sha;
 
     fn mr() -> MergeRequest {
-        details(json!({})).try_into().unwrap()
+        merge_request(json!({})).unwrap()
     }
 
     #[test]

@@ -4,7 +4,9 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use crate::forge::{ForgeError, Result};
-use crate::model::{CommentId, CommitId, MergeRequest, MrNumber, MrState, Source, User};
+use crate::model::{
+    CommentId, CommitId, MergeRequest, MrNumber, MrState, Source, User, Visibility,
+};
 
 #[derive(Deserialize)]
 pub struct Account {
@@ -68,35 +70,32 @@ impl Details {
         let is_local = |id| id == self.target_project_id;
         self.head_pipeline.as_ref().filter(|pipeline| pipeline.project_id.is_none_or(is_local))
     }
-}
 
-impl TryFrom<Details> for MergeRequest {
-    type Error = ForgeError;
-
-    fn try_from(details: Details) -> Result<Self> {
-        let source = details.source();
-        let head = details.sha.ok_or_else(|| {
-            ForgeError::Unavailable(format!("GitLab has no head for !{} yet", details.iid))
+    pub fn into_merge_request(self, visibility: Visibility) -> Result<MergeRequest> {
+        let source = self.source();
+        let head = self.sha.ok_or_else(|| {
+            ForgeError::Unavailable(format!("GitLab has no head for !{} yet", self.iid))
         })?;
-        let state = match details.state.as_str() {
+        let state = match self.state.as_str() {
             // `locked` lasts while a merge is under way, and the merge may yet fail.
             "opened" | "locked" => MrState::Open,
             "merged" => {
-                let made = details.merge_commit_sha.or(details.squash_commit_sha);
+                let made = self.merge_commit_sha.or(self.squash_commit_sha);
                 MrState::Merged { commit: Some(made.unwrap_or_else(|| head.clone())) }
             }
             _ => MrState::Closed,
         };
-        Ok(Self {
-            number: details.iid,
-            url: details.web_url,
+        Ok(MergeRequest {
+            number: self.iid,
+            url: self.web_url,
             state,
-            draft: details.draft,
+            draft: self.draft,
             source,
-            author: details.author.into(),
+            visibility,
+            author: self.author.into(),
             head,
-            head_branch: details.source_branch,
-            base_branch: details.target_branch,
+            head_branch: self.source_branch,
+            base_branch: self.target_branch,
         })
     }
 }
@@ -119,16 +118,20 @@ pub mod tests {
         patched(open, changes)
     }
 
+    pub fn merge_request(changes: Value) -> Result<MergeRequest> {
+        details(changes).into_merge_request(Visibility::Private)
+    }
+
     #[test]
     fn a_merge_names_the_commit_that_landed() {
         for (merge, squash, landed) in
             [(Some('c'), Some('b'), 'c'), (None, Some('b'), 'b'), (None, None, 'a')]
         {
-            let mr = MergeRequest::try_from(details(json!({
+            let mr = merge_request(json!({
                 "/state": "merged",
                 "/merge_commit_sha": merge.map(sha),
                 "/squash_commit_sha": squash.map(sha),
-            })));
+            }));
             assert_eq!(mr.unwrap().state, MrState::Merged { commit: Some(sha(landed)) });
         }
     }
@@ -142,7 +145,7 @@ pub mod tests {
 
     #[test]
     fn a_merge_request_without_a_head_is_worth_another_try() {
-        let mr = MergeRequest::try_from(details(json!({ "/sha": null })));
+        let mr = merge_request(json!({ "/sha": null }));
         assert!(matches!(mr, Err(ForgeError::Unavailable(_))));
     }
 }

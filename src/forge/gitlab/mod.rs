@@ -5,6 +5,7 @@ mod blockers;
 mod merge_request;
 mod reviews;
 mod statuses;
+mod visibility;
 mod webhook;
 
 use std::collections::HashMap;
@@ -25,6 +26,7 @@ use tokio::sync::Mutex;
 use self::api::{Api, built};
 use self::merge_request::{Account, Details, Note};
 use self::statuses::Sightings;
+use self::visibility::Visibilities;
 use self::webhook::Verifier;
 pub use self::webhook::event_name;
 use super::address::Address;
@@ -42,6 +44,7 @@ pub struct GitLab {
     login: Login,
     verifier: Verifier,
     sightings: std::sync::Mutex<Sightings>,
+    visibilities: Visibilities,
     /// Whether each user is a bot, which never changes.
     bots: Mutex<HashMap<u64, bool>>,
 }
@@ -74,6 +77,7 @@ impl GitLab {
             api: Api::new(Address::parse("--gitlab-hostname", &settings.gitlab_hostname)?, token)?,
             login: Login::new(user),
             sightings: std::sync::Mutex::default(),
+            visibilities: Visibilities::default(),
             bots: Mutex::default(),
         }))
     }
@@ -138,7 +142,9 @@ impl Forge for GitLab {
     }
 
     async fn merge_request(&self, repo: &Repo, number: MrNumber) -> Result<MergeRequest> {
-        self.details(repo, number).await?.try_into()
+        let (details, visibility) =
+            tokio::try_join!(self.details(repo, number), self.visibilities.of(&self.api, repo))?;
+        details.into_merge_request(visibility)
     }
 
     async fn can_write(&self, repo: &Repo, user: &User) -> Result<bool> {

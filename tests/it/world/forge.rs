@@ -27,6 +27,8 @@ pub trait Forge: Send + Sync {
     async fn create_repo(&self, name: &str, default_branch: &str) -> String;
     /// Returns its path.
     async fn fork(&self, user: &str) -> String;
+    /// Lets anybody read the repository that has the MRs.
+    async fn make_public(&self);
     async fn protect(&self, branch: &str, protection: Protection);
     /// To be called after each `git push`.
     async fn pushed(&self, user: &str, branch: &Branch, commit: &str);

@@ -200,6 +200,10 @@ impl Forge for Gitea {
         fork
     }
 
+    async fn make_public(&self) {
+        self.ask(ADMIN, Method::PATCH, REPO, json!({"private": false})).await.unwrap();
+    }
+
     async fn protect(&self, branch: &str, protection: Protection) {
         if protection != Protection::default() {
             let rule = json!({

@@ -22,6 +22,7 @@ pub struct Setup {
     engine: Engine,
     installed: Vec<Engine>,
     postgres: bool,
+    public: bool,
     bot: &'static str,
     default_branch: String,
     files: Vec<Edit>,
@@ -44,6 +45,7 @@ impl Setup {
             engine: Engine::OpenTofu,
             installed: vec![Engine::OpenTofu, Engine::Terraform],
             postgres: false,
+            public: false,
             bot: "mangrove-bot",
             default_branch: "main".into(),
             files: files_of(&fixture("two-roots")),
@@ -82,6 +84,12 @@ impl Setup {
     /// A one-person installation: the server holds alice's own token.
     pub fn bot_is_alice(mut self) -> Self {
         self.bot = "alice";
+        self
+    }
+
+    /// Anybody can read the repository. It is private by default.
+    pub fn public(mut self) -> Self {
+        self.public = true;
         self
     }
 
@@ -209,6 +217,9 @@ impl Setup {
 
         let workbench = Workbench::new(&path.join("workbench"), placeholders);
         let repo = forge.create_repo("infra", &self.default_branch).await;
+        if self.public {
+            forge.make_public().await;
+        }
         let base = Branch { repo, name: self.default_branch };
         let first = workbench.commit("carol", None, self.files);
         let world = World {

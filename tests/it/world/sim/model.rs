@@ -18,6 +18,7 @@ pub struct Model {
     /// The path of the repository that has the MRs.
     pub repo: String,
     pub default_branch: String,
+    pub is_public: bool,
     /// The repositories that the bot can read.
     pub readable: Vec<String>,
     pub tips: BTreeMap<String, String>,

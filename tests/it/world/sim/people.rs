@@ -55,6 +55,10 @@ impl Forge for Sim {
         format!("{user}/infra")
     }
 
+    async fn make_public(&self) {
+        self.model().is_public = true;
+    }
+
     async fn protect(&self, branch: &str, protection: Protection) {
         self.model().protections.insert(branch.into(), protection);
     }

@@ -78,7 +78,7 @@ fn repository_at(model: &Model, id: u64, path: &str, owner: Value) -> Value {
     let switches = "archived disabled has_downloads has_issues has_pages has_projects has_wiki";
     let fields = json!({
         "id": id, "node_id": format!("R_{id}"), "name": "infra", "full_name": path, "owner": owner,
-        "private": true, "fork": id != REPO_ID, "default_branch": model.default_branch,
+        "private": !model.is_public, "fork": id != REPO_ID, "default_branch": model.default_branch,
         "url": url, "html_url": web, "clone_url": format!("{web}.git"),
     });
     merged([

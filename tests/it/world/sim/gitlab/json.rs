@@ -25,6 +25,13 @@ pub fn profile(model: &Model, person: User) -> Value {
     merged([user(model, person), json!({"bot": person.is_bot})])
 }
 
+pub fn project(model: &Model) -> Value {
+    json!({
+        "id": REPO_ID, "path_with_namespace": model.repo, "default_branch": model.default_branch,
+        "visibility": if model.is_public { "public" } else { "private" },
+    })
+}
+
 pub fn page(model: &Model, number: u64) -> String {
     format!("{}/{}/-/merge_requests/{number}", model.url, model.repo)
 }

@@ -16,6 +16,7 @@ pub fn answer(model: &mut Model, request: &Request) -> Option<Answer> {
         ("GET", ["user"]) => Some(Answer::ok(json::profile(model, model.bot()))),
         ("GET", ["users", id]) => person(id).map(|user| Answer::ok(json::profile(model, user))),
         (_, ["projects", id, ..]) if *id != REPO_ID.to_string() && *id != model.repo => None,
+        ("GET", ["projects", _]) => Some(Answer::ok(json::project(model))),
         ("GET", ["projects", _, "members", "all", id]) => person(id).map(|user| {
             let level =
                 json!({"access_level": if user.can_write { 30 } else { 20 }, "expires_at": null});
