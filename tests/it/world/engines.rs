@@ -64,6 +64,16 @@ impl World {
     pub fn uninstall_terragrunt(&self) {
         fs::remove_file(self.engines.dir.join("bin/terragrunt")).unwrap();
     }
+
+    /// Has the wrapper run these lines of shell before each call.
+    pub fn add_witness(&self, script: &str) {
+        fs::write(self.engines.dir.join("witness"), script).unwrap();
+    }
+
+    /// What the witness has written to `$home/testimony`.
+    pub fn testimony(&self) -> String {
+        fs::read_to_string(self.engines.dir.join("testimony")).unwrap_or_default()
+    }
 }
 
 pub struct Engines {

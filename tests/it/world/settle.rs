@@ -50,16 +50,20 @@ impl World {
     /// Waits until every webhook is answered and the server's only work is the runs that are held.
     pub async fn settle(&self) {
         self.courier.idle().await;
-        if self.pace.lock().unwrap().hurried {
-            return;
+        if !self.pace.lock().unwrap().hurried {
+            self.settle_fully().await;
         }
+    }
+
+    /// Even within [`Self::without_settling`].
+    pub async fn settle_fully(&self) {
         poll_until("the server to settle", async || {
             !self.server.is_running() || self.is_settled().await
         })
         .await;
     }
 
-    async fn is_settled(&self) -> bool {
+    pub async fn is_settled(&self) -> bool {
         let sent = self.courier.count();
         let quiet = self.courier.is_idle();
         let held = self.held();
