@@ -52,6 +52,17 @@ impl RepoPath {
         itself.into_iter().chain(&rest[..rest.partition_point(|path| path.0.starts_with(&prefix))])
     }
 
+    /// The way here from `dir`. It starts with `.` or `..`, so it is never taken for a name or a flag.
+    pub fn relative_to(&self, dir: &Self) -> String {
+        let shared = dir.segments().zip(self.segments()).take_while(|(a, b)| a == b).count();
+        let mut steps: Vec<&str> = dir.segments().skip(shared).map(|_| "..").collect();
+        if steps.is_empty() {
+            steps.push(".");
+        }
+        steps.extend(self.segments().skip(shared));
+        steps.join("/")
+    }
+
     /// Follows `relative` from this directory. `None` when it is absolute or leaves the repository.
     pub fn join(&self, relative: &str) -> Option<Self> {
         if relative.starts_with('/') || relative.contains('\0') {

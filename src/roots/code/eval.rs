@@ -202,7 +202,7 @@ impl<'a> Scope<'a> {
         match (name, attribute) {
             ("var", _) => self.variables.get(attribute).cloned().unwrap_or_else(Value::wild),
             ("local", _) => self.local(attribute),
-            ("path", "module") => Value::text(&relative(self.site.root, self.site.module)),
+            ("path", "module") => Value::text(&self.site.module.relative_to(self.site.root)),
             ("path", "root") => Value::text("."),
             ("path", "cwd") => Value::text(&absolute(self.site.root)),
             ("terraform" | "tofu", "workspace") => Value::text(self.site.workspace.as_str()),
@@ -273,15 +273,4 @@ fn optional_defaults<'e>(constraint: &'e Expr, found: &mut Vec<&'e Expr>) {
 
 pub fn absolute(path: &RepoPath) -> String {
     if path.is_top() { TOP.to_owned() } else { format!("{TOP}/{path}") }
-}
-
-/// Always starts with `.` or `..`, which marks it as a path wherever it ends up.
-pub fn relative(from: &RepoPath, to: &RepoPath) -> String {
-    let shared = from.segments().zip(to.segments()).take_while(|(a, b)| a == b).count();
-    let mut steps: Vec<&str> = from.segments().skip(shared).map(|_| "..").collect();
-    if steps.is_empty() {
-        steps.push(".");
-    }
-    steps.extend(to.segments().skip(shared));
-    steps.join("/")
 }

@@ -10,7 +10,7 @@ mod references;
 mod text;
 mod value;
 
-pub use eval::{Access, Dialect, Read, Scope, Site, absolute, relative};
+pub use eval::{Access, Dialect, Read, Scope, Site, absolute};
 pub use expr::{Document, Expr, Syntax};
 pub use hcl::{LINES, parse_expr, parse_template};
 pub use module::{Block, FileName, Module};

@@ -6,7 +6,7 @@ use super::reader::{Frame, anchored, place};
 use crate::model::{RepoPath, Workspace};
 use crate::roots::code::{
     Access, Dialect, LINES, Module, Scope, Site, TOP, Value, absolute, from_glob, is_exact,
-    parse_template, relative,
+    parse_template,
 };
 
 /// A file can give a ref or a path. One that is larger than this is taken as unknown.
@@ -63,8 +63,8 @@ impl Dialect for Frame<'_, '_, '_> {
 impl Frame<'_, '_, '_> {
     fn path(&mut self, function: &str, args: &[Value]) -> Option<Value> {
         let top = RepoPath::top();
-        let between = |from, to| {
-            let path = relative(from, to);
+        let between = |from: &RepoPath, to: &RepoPath| {
+            let path = to.relative_to(from);
             Value::text(path.strip_prefix("./").unwrap_or(&path))
         };
         let label = args.first().and_then(Value::exact);
