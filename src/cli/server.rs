@@ -17,6 +17,7 @@ use tracing_subscriber::prelude::*;
 use crate::config::{LogLevel, Rules, Settings};
 use crate::flow::{self, App, DataDir};
 use crate::forge::{ForgeError, Forges};
+use crate::redact::Redactor;
 use crate::report::Reporter;
 use crate::runner::{Engines, operator_environment};
 use crate::store::Store;
@@ -51,6 +52,8 @@ pub async fn serve(settings: Settings) -> Result<()> {
         max_root_comments: settings.max_root_comments,
         prices,
     };
+    let secrets = settings.secrets().into_iter().filter(|secret| !reporter.relies_on(secret));
+    let secrets = Redactor::of(secrets);
     let pool_size = settings.parallel_pool_size.map_or_else(default_pool_size, NonZeroUsize::get);
     let environment = operator_environment();
     let app = Arc::new(App {
@@ -58,7 +61,7 @@ pub async fn serve(settings: Settings) -> Result<()> {
         allowlist,
         rules,
         data,
-        store,
+        store: store.masking(secrets),
         forges,
         engines,
         reporter,

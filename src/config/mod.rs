@@ -10,6 +10,7 @@ mod quantity;
 mod repo_file;
 mod root;
 mod rules;
+mod secrets;
 mod settings;
 mod template;
 #[cfg(test)]

@@ -12,7 +12,7 @@ use super::rules::lock_mode;
 use super::when_modified::{Globs, WhenModified};
 use super::workspaces::{WorkspacePattern, in_workspace};
 use super::written::{self, Override, Text, Workspaces};
-use super::{FmtMode, Origin, Project, RepoRules, RootConfig, yaml};
+use super::{FmtMode, Origin, PlanOutput, Project, RepoRules, RootConfig, yaml};
 use crate::model::{RepoPath, RootId, Workspace};
 
 /// The names of the repo file. The first that exists is read.
@@ -57,6 +57,9 @@ impl RepoConfig {
         let mut defaults = rules.defaults();
         if let Some(fmt) = &written.fmt {
             defaults.fmt = reader.fmt(fmt)?;
+        }
+        if let Some(output) = &written.plan_output {
+            defaults.plan_output = Some(reader.plan_output(output)?);
         }
         if let Some(locks) = &written.repo_locks {
             defaults.lock_mode = reader.allowed(Override::RepoLocks, "repo_locks", locks)?.mode;
@@ -234,6 +237,9 @@ impl Reader<'_> {
         if let Some(fmt) = &written.fmt {
             config.fmt = self.fmt(fmt)?;
         }
+        if let Some(output) = &written.plan_output {
+            config.plan_output = Some(self.plan_output(output)?);
+        }
         if let Some(list) = &written.apply_requirements {
             config.apply_requirements =
                 self.allowed(Override::ApplyRequirements, "apply_requirements", list)?.clone();
@@ -279,6 +285,16 @@ impl Reader<'_> {
             self.allowed(Override::Fmt, "fmt", written)?;
         }
         Ok(written.value)
+    }
+
+    fn plan_output(&self, written: &Spanned<PlanOutput>) -> Result<PlanOutput, ConfigError> {
+        match written.value {
+            PlanOutput::Summary => Ok(PlanOutput::Summary),
+            PlanOutput::Full => Err(self.error(
+                written,
+                "only the server rules can set `plan_output: full`; remove it here",
+            )),
+        }
     }
 
     fn allowed<'v, T>(

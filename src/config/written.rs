@@ -106,6 +106,7 @@ pub struct RepoFile {
     pub autodiscover: Option<Autodiscover>,
     pub fmt: Option<Spanned<FmtMode>>,
     pub repo_locks: Option<Spanned<RepoLocks>>,
+    pub plan_output: Option<Spanned<PlanOutput>>,
     pub automerge: Option<Spanned<bool>>,
     // Roots always run in parallel, a failure always holds back what comes after it, and Atlantis
     // ignores the last too.
@@ -134,6 +135,7 @@ pub struct Project {
     pub var_files: Option<Vec<Text>>,
     pub backend_config: Option<Vec<Text>>,
     pub fmt: Option<Spanned<FmtMode>>,
+    pub plan_output: Option<Spanned<PlanOutput>>,
     pub terraform_distribution: Option<Distribution>,
     pub apply_requirements: Option<Spanned<Vec<Requirement>>>,
     pub repo_locks: Option<Spanned<RepoLocks>>,

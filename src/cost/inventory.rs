@@ -6,6 +6,7 @@ use super::catalog::{self, Cloud, Entry};
 use super::item::Item;
 use super::object::{Declared, Gap, Object, id};
 use crate::plan::{Action, Plan, Resource, Values};
+use crate::redact::Redactor;
 
 /// Safe to store: it holds addresses, SKUs, regions and quantities, and nothing sensitive.
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
@@ -44,6 +45,18 @@ impl Inventory {
             Some(Line { address: resource.address.clone(), changed, usage })
         };
         Self { lines: plan.resources().filter_map(line).collect() }
+    }
+
+    /// A secret can reach an attribute that is not marked, and a missing price names what it is for.
+    pub fn redact(&mut self, redactor: &Redactor) {
+        for line in &mut self.lines {
+            line.address = redactor.redact_address(&line.address);
+            let Usage::Known { before, after, .. } = &mut line.usage else { continue };
+            for Bill { region, items } in [before, after] {
+                let items = items.iter_mut().flat_map(|item| [&mut item.sku, &mut item.variant]);
+                region.iter_mut().chain(items).for_each(|text| *text = redactor.redact(text));
+            }
+        }
     }
 }
 

@@ -43,7 +43,8 @@ impl Supervisor<'_> {
         }
         self.pass_on_stop().await?;
         let mut environment = app.environment.clone();
-        environment.extend(app.rules.for_repo(&subject.repo).env(&task.root.id));
+        let rules = app.rules.for_repo(&subject.repo);
+        environment.extend(rules.env(&task.root.id));
         let distribution = app.engines.for_root(&task.root);
         let spec = Spec {
             task: task.clone(),
@@ -56,6 +57,7 @@ impl Supervisor<'_> {
             },
             fetch_environment,
             secrets,
+            patterns: rules.redact().iter().map(ToString::to_string).collect(),
         };
         info!(repo = %subject.repo, mr = %subject.number, root = %task.root.id, "run started");
         Process::launch(self.dir.clone(), &spec, &environment)

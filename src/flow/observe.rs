@@ -11,6 +11,7 @@ use crate::forge::GitAccess;
 use crate::gate::{Observation, Problem, Sight};
 use crate::git::{Credentials, Merge, Remote};
 use crate::model::{CommitId, MergeRequest, MrState, Repo, RepoPath, Revision, RootId, Workspace};
+use crate::redact::added_literals;
 use crate::roots::{self, Context, Survey, SurveyError, Tree};
 use crate::store::{ClaimedJob, Subject};
 
@@ -28,7 +29,7 @@ pub(super) async fn observe(app: &Arc<App>, job: &ClaimedJob) -> Result<Observat
             Err(error) if job.attempt <= QUIET_ATTEMPTS => return Err(error),
             Err(error) => {
                 warn!("{error:#}");
-                Err(Problem::Unreadable(format!("{error:#}")))
+                Err(Problem::Unreadable(app.store.secrets().redact(&format!("{error:#}"))))
             }
         }),
         MrState::Merged { commit: Some(merge) } => match await_merge(app, job, &mr, merge).await {
@@ -53,6 +54,7 @@ async fn read_code(
 ) -> Result<Result<(Sight, Survey), Problem>> {
     let repo = &subject.repo;
     let ledger = app.store.begin().await?.ledger(subject.id).await?;
+    let last = ledger.as_ref().and_then(|ledger| ledger.summary.sight.clone().ok());
     let workspaces = ledger.map(|ledger| ledger.summary.workspaces).unwrap_or_default();
     let remote = remote(app, repo).await?;
     let head_ref = app.forges.at(&repo.host)?.head_ref(mr.number);
@@ -85,7 +87,11 @@ async fn read_code(
         let tree = mirror.tree_id(before)?;
         let before = Revision { head: before.clone(), base: before.clone(), commit: before.clone(), tree };
         let revision = Revision { tree: mirror.tree_id(&commit)?, head, base, commit };
-        Ok(survey.map(|survey| (Sight { revision, before, diff: diff.digest }, survey)))
+        let literals = match last.filter(|last| last.diff == diff.digest) {
+            Some(last) => last.literals,
+            None => added_literals(&mirror.patch(&fork_point, &revision.head)?),
+        };
+        Ok(survey.map(|survey| (Sight { revision, before, diff: diff.digest, literals }, survey)))
     })
     .await
 }

@@ -1,6 +1,7 @@
 //! Stores what a run leaves, and clears its directories.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::{Read, Write};
 use std::path::Path;
 
 use anyhow::Result;
@@ -10,6 +11,8 @@ use super::blocking;
 use super::data_dir::remove;
 use super::supervise::Supervisor;
 use crate::gate::Outcome;
+use crate::redact::{Redactor, Stream};
+use crate::runner::RunDir;
 use crate::store::Artifact;
 
 impl Supervisor<'_> {
@@ -23,8 +26,11 @@ impl Supervisor<'_> {
             }
             failure.rescued_state = rescued.exists().then_some(rescued);
         }
+        outcome.redact(store.secrets());
         if self.dir.log().exists() {
-            store.put_artifact(&task.run, Artifact::Log, &self.dir.log()).await?;
+            let (dir, secrets) = (self.dir.clone(), store.secrets().clone());
+            blocking(move || redact_log(&dir, &secrets)).await?;
+            store.put_artifact(&task.run, Artifact::Log, &self.dir.final_log()).await?;
         }
         if matches!(outcome, Outcome::Planned(_)) && self.dir.bundle().exists() {
             store.put_artifact(&task.run, Artifact::Bundle, &self.dir.bundle()).await?;
@@ -35,6 +41,15 @@ impl Supervisor<'_> {
         tidy(self.dir.path()).await;
         Ok(())
     }
+}
+
+fn redact_log(dir: &RunDir, secrets: &Redactor) -> Result<()> {
+    let (mut from, mut to) = (File::open(dir.log())?, File::create(dir.final_log())?);
+    let (mut stream, mut buffer) = (Stream::default(), vec![0; 128 << 10]);
+    while let read @ 1.. = from.read(&mut buffer)? {
+        to.write_all(stream.push(secrets, &buffer[..read]).as_bytes())?;
+    }
+    Ok(to.write_all(stream.finish(secrets).as_bytes())?)
 }
 
 /// Left-over files are no reason to withhold a result.

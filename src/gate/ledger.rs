@@ -7,6 +7,7 @@ use crate::model::{
     CommitId, Digest, MergeRequest, MrState, RepoPath, Revision, RootId, RunId, StateKey,
     SubjectId, Workspace,
 };
+use crate::redact::Literal;
 use crate::roots::Skipped;
 
 /// Everything that is stored about one subject.
@@ -46,6 +47,8 @@ pub struct Sight {
     pub before: Revision,
     /// Identifies the MR's own changes, whatever they are based on.
     pub diff: Digest,
+    /// The credentials that those changes write into the code.
+    pub literals: Vec<Literal>,
 }
 
 /// What keeps every root of a subject from being planned.

@@ -13,6 +13,7 @@ pub mod locks;
 mod observe;
 mod outcome;
 mod progress;
+mod redaction;
 mod sequence;
 mod task;
 #[cfg(test)]

@@ -28,6 +28,8 @@ pub struct PlanResult {
     pub changes: Option<Changes>,
     pub inventory: Inventory,
     pub text: Excerpt,
+    /// Addresses and actions, for where `text` may not be shown.
+    pub outline: Excerpt,
     pub state_home: StateHome,
     /// The dependencies whose mock outputs went into it. Such a plan is never applied.
     pub mocked: Vec<RepoPath>,

@@ -63,7 +63,12 @@ pub fn planning(roots: impl IntoIterator<Item = RootId>) -> (Ledger, Vec<Task>) 
     });
     let tree = "b".repeat(40).parse().unwrap();
     let revision = Revision { base: head.clone(), commit: head.clone(), head, tree };
-    ledger.summary.sight = Ok(Sight { before: revision.clone(), revision, diff: digest("diff") });
+    ledger.summary.sight = Ok(Sight {
+        before: revision.clone(),
+        revision,
+        diff: digest("diff"),
+        literals: Vec::new(),
+    });
     for id in roots {
         ledger.entry_for(&root(id), Origin::Diff);
     }
@@ -93,6 +98,7 @@ pub fn planned(addresses: Vec<String>, text: &str) -> Outcome {
         warnings: Vec::new(),
         changes: Some(changes),
         inventory: Default::default(),
+        outline: text.clone(),
         text,
         state_home: StateHome::Backend,
         mocked: Vec::new(),

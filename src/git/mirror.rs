@@ -1,14 +1,19 @@
+use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use url::Url;
 
 use super::blobs::BlobReader;
 use super::command::{Credentials, Run, git};
 use crate::model::{CommitId, Digest, Hasher, ObjectId, RepoPath};
+use crate::redact::Redactor;
 use crate::roots::{EntryKind, TreeEntry};
+
+const LONGEST_PATCH: usize = 16 << 20;
 
 /// A bare copy of one repository. Its methods block.
 #[derive(Debug, Clone)]
@@ -43,9 +48,10 @@ impl Mirror {
         // Named by hash, so that `a` and `a/b` can both have been branches.
         let locals =
             refs.map(|name| format!("refs/fetched/{}", Hasher::new("ref").field(name).finish()));
-        self.fetch_from(remote)
-            .args(refs.iter().zip(&locals).map(|(name, local)| format!("+{name}:{local}")))
-            .bytes()?;
+        self.fetch_from(
+            remote,
+            refs.iter().zip(&locals).map(|(name, local)| format!("+{name}:{local}")),
+        )?;
 
         let ids = self.git().arg("rev-parse").args(&locals).line()?;
         let ids = ids.lines().map(str::parse).collect::<Result<Vec<CommitId>, _>>()?;
@@ -120,6 +126,24 @@ impl Mirror {
         Ok(Diff { paths: paths.collect::<Result<_, _>>()?, digest })
     }
 
+    /// The start of the changes as text, without context or deleted files. A moved file adds nothing.
+    pub fn patch(&self, from: &CommitId, to: &CommitId) -> Result<String> {
+        let mut diff = self.git();
+        // Git takes a larger file for binary, and does not compare it.
+        diff.args(["-c", "core.bigFileThreshold=1m", "-c", "core.quotePath=false", "diff-tree"]);
+        diff.args(["-r", "-U0", "--no-prefix", "-M", "-l100", "--diff-filter=d"]);
+        diff.args([from.as_str(), to.as_str()]).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut child = diff.spawn().context("git could not be started")?;
+        let mut patch = Vec::new();
+        let read =
+            child.stdout.take().map(|it| it.take(LONGEST_PATCH as u64).read_to_end(&mut patch));
+        // The pipe is closed by now, which ends a git that has more to say.
+        let is_whole = child.wait()?.success();
+        read.transpose()?;
+        ensure!(is_whole || patch.len() == LONGEST_PATCH, "git cannot compare {from} and {to}");
+        Ok(String::from_utf8_lossy(&patch).into_owned())
+    }
+
     pub fn tree_id(&self, commit: &CommitId) -> Result<ObjectId> {
         Ok(self.git().args(["rev-parse", &format!("{commit}^{{tree}}")]).line()?.parse()?)
     }
@@ -159,7 +183,7 @@ impl Mirror {
             "+refs/tags/*:refs/shared/tags/*",
             "+HEAD:refs/shared/default",
         ];
-        self.fetch_from(remote).arg("--prune").args(refs).bytes()?;
+        self.fetch_from(remote, ["--prune"].into_iter().chain(refs))?;
         let mut pinned = Vec::new();
         for commit in commits {
             let has = || {
@@ -168,7 +192,7 @@ impl Mirror {
                     .ask()
             };
             // A squashed commit is on no branch. One that cannot be had is for the run to report.
-            if has()?.0 || self.fetch_from(remote).arg(commit).bytes().is_ok() {
+            if has()?.0 || self.fetch_from(remote, [commit]).is_ok() {
                 pinned.push(commit);
             }
         }
@@ -205,7 +229,11 @@ impl Mirror {
         Ok(fs::write(git_dir.join("objects/info/alternates"), objects.as_encoded_bytes())?)
     }
 
-    fn fetch_from(&self, remote: &Remote) -> Command {
+    fn fetch_from(
+        &self,
+        remote: &Remote,
+        args: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    ) -> Result<()> {
         let mut fetch = self.git();
         fetch.args([
             "fetch",
@@ -214,8 +242,11 @@ impl Mirror {
             "--no-write-fetch-head",
             "--no-recurse-submodules",
         ]);
-        fetch.arg(remote.url.as_str()).envs(remote.credentials.environment());
-        fetch
+        fetch.arg(remote.url.as_str()).args(args).envs(remote.credentials.environment());
+        // Git repeats what a server or a proxy answers, and that may quote the request.
+        let masked =
+            |error| Redactor::of(remote.credentials.secrets()).redact(&format!("{error:#}"));
+        fetch.bytes().map(drop).map_err(|error| anyhow!(masked(error)))
     }
 
     /// Makes the mirror if need be, and keeps other fetches out until the result is dropped.

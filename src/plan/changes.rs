@@ -48,7 +48,7 @@ impl Plan {
         }
     }
 
-    fn changed_outputs(&self) -> impl Iterator<Item = (&String, &Change)> {
+    pub(super) fn changed_outputs(&self) -> impl Iterator<Item = (&String, &Change)> {
         self.0.output_changes.iter().filter(|(_, change)| change.actions != Action::Keep)
     }
 

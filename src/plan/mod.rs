@@ -6,7 +6,9 @@
 mod block;
 mod changes;
 mod configuration;
+mod outline;
 mod resource;
+mod secrets;
 #[cfg(test)]
 mod tests;
 
@@ -22,6 +24,7 @@ pub use changes::Changes;
 use configuration::{Configuration, Variable};
 use resource::Change;
 pub use resource::{Action, Resource};
+pub use secrets::secrets;
 
 /// A plan that the engine finished, in a format that we understand.
 pub struct Plan(Document);

@@ -51,6 +51,25 @@ fn both_engines_are_summarised_as_they_count() {
 }
 
 #[test]
+fn an_outline_names_every_change_and_leads_with_what_is_lost() {
+    for (json, _) in REAL_PLANS {
+        let mut outline = Plan::parse(json.as_bytes()).unwrap().outline();
+        outline[2..].sort();
+        let expected = [
+            r#"- destroy  terraform_data.destroyed["k"]"#,
+            "- replace  terraform_data.replaced",
+            "! forget   terraform_data.forgotten",
+            "! import   terraform_data.imported",
+            "! move     terraform_data.new_name (was terraform_data.old_name)",
+            "! output   changed",
+            "! update   terraform_data.updated",
+            "+ create   terraform_data.added",
+        ];
+        assert_eq!(outline, expected);
+    }
+}
+
+#[test]
 fn planning_twice_gives_one_digest() {
     for (first, second) in REAL_PLANS {
         assert_ne!(first, second);

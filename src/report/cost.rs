@@ -1,6 +1,7 @@
 use rust_decimal::{Decimal, RoundingStrategy};
 
 use super::Reporter;
+use super::disclosure::Disclosure;
 use super::markdown::{cell, code, count, folded, paragraphs, prose};
 use crate::cost::{Estimate, Total, estimate};
 use crate::gate::SavedPlan;
@@ -12,7 +13,7 @@ impl Reporter {
         estimate(&plan.result.inventory, &self.prices)
     }
 
-    pub(super) fn cost_section(&self, plan: &SavedPlan) -> String {
+    pub(super) fn cost_section(&self, plan: &SavedPlan, shown: &Disclosure) -> String {
         let estimate = self.estimate(plan);
         let moved = estimate.totals.iter().filter(|total| !total.delta.is_zero());
         let spans: Vec<String> = moved
@@ -34,7 +35,8 @@ impl Reporter {
             ""
         };
         let headline = format!("**Monthly cost: {}**{span}{hint}", change(&estimate));
-        paragraphs([headline, breakdown(&estimate)])
+        // Why something has no price is said with its size and its region.
+        if shown.shows_values() { paragraphs([headline, breakdown(&estimate)]) } else { headline }
     }
 }
 

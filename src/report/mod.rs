@@ -3,6 +3,7 @@
 mod answer;
 mod cost;
 mod diff;
+mod disclosure;
 mod graph;
 mod markdown;
 mod notes;
@@ -95,6 +96,11 @@ impl Reporter {
         for entry in candidates.into_iter().take(self.max_root_comments) {
             entry.has_comment = true;
         }
+    }
+
+    /// Whether our markers, links or commands hold this text, so that masking it would break them.
+    pub fn relies_on(&self, text: &str) -> bool {
+        [MARKER, &self.external_url, &self.command_prefix].iter().any(|own| own.contains(text))
     }
 
     fn run_url(&self, run: &RunId) -> String {

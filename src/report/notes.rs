@@ -1,7 +1,8 @@
 //! What the repository's shape adds to a plan: order, readers, shared states, and what is not a root.
 
-use super::markdown::{bullets, code, fenced, folded, list, paragraphs, prose};
-use super::{Reporter, mermaid, words};
+use super::disclosure::Disclosure;
+use super::markdown::{bullets, code, folded, list, paragraphs, prose};
+use super::{Reporter, mermaid};
 use crate::gate::{Cause, Entry, Format, Inspection, Ledger, Stage, Step};
 use crate::roots::{Note, Role};
 
@@ -45,7 +46,7 @@ impl Reporter {
         let findings = ledger
             .affected()
             .filter(|entry| !entry.is_root())
-            .filter_map(|entry| self.findings(entry));
+            .filter_map(|entry| self.findings(ledger, entry));
         notes.extend(findings.take(MOST_MODULES));
         // A root with a comment of its own has them there.
         let rows = ledger.roots().filter(|entry| !entry.has_comment);
@@ -77,25 +78,19 @@ impl Reporter {
     }
 
     /// What went wrong with something that has no comment of its own.
-    fn findings(&self, entry: &Entry) -> Option<String> {
-        let log = self.run_url(entry.latest_run()?);
+    fn findings(&self, ledger: &Ledger, entry: &Entry) -> Option<String> {
+        let shown = Disclosure::of(ledger, &entry.root.id, self.run_url(entry.latest_run()?));
         let (errors, format) = match &entry.stage {
-            Stage::PlanFailed(_, failure) => {
-                (words::failure(failure, MODULE_ROOM), &failure.format)
-            }
+            Stage::PlanFailed(_, failure) => (shown.failure(failure, MODULE_ROOM), &failure.format),
             Stage::Inspected(_, Inspection::Module(format @ Format::Diff(_))) => {
                 (String::new(), format)
             }
             _ => return None,
         };
-        let diff = match format {
-            Format::Diff(diff) => folded("Format diff", &fenced("diff", diff, MODULE_ROOM, &log)),
-            Format::Clean | Format::Unchecked => String::new(),
-        };
         Some(paragraphs([
             format!("**{}** {}:", kind(entry.root.role), code(&entry.root.id)),
             errors,
-            diff,
+            shown.format_diff(format, MODULE_ROOM),
         ]))
     }
 }

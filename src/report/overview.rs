@@ -5,6 +5,7 @@ use super::notes::kind;
 use super::{Post, Reporter, cost, head_exhibit, plan_exhibit, words};
 use crate::gate::{Entry, Exhibit, Ledger, Stage, Wait};
 use crate::model::RootId;
+use crate::redact::{Kind, Literal};
 use crate::roots::Role;
 
 const HEADER: &str = "| Root | Plan | Monthly cost |\n|---|---|---|";
@@ -80,7 +81,7 @@ impl Reporter {
         if let Err(problem) = &summary.sight {
             return self.problem(ledger, problem);
         }
-        let mut notes = Vec::new();
+        let mut notes = vec![literal_warning(literals(ledger))];
         if !summary.hidden.is_empty() {
             notes.push(format!(
                 "⚠️ **This merge request hides {}.** The code stays but is no longer a root, so nothing is planned there.",
@@ -112,6 +113,29 @@ impl Reporter {
     }
 }
 
+fn literals(ledger: &Ledger) -> &[Literal] {
+    ledger.summary.sight.as_ref().map_or(&[], |sight| &sight.literals)
+}
+
+fn literal_warning(literals: &[Literal]) -> String {
+    if literals.is_empty() {
+        return String::new();
+    }
+    let place = |Literal { file, line, kind }: &Literal| {
+        let what = match kind {
+            Kind::Token => "an access token",
+            Kind::PrivateKey => "a private key",
+            Kind::Password => "a password or another secret",
+        };
+        format!("{}: {what}", code(&format!("{file}:{line}")))
+    };
+    paragraphs([
+        "⚠️ **This merge request seems to add a credential.** If it is real, revoke it: removing it \
+         from the code leaves it in git's history.",
+        &bullets(literals.iter().map(place), 2_000),
+    ])
+}
+
 /// Whether a bare `apply` would take it.
 fn is_next(entry: &Entry) -> bool {
     entry.is_applicable() && !entry.destroys() && entry.sequence.promise.is_none()
@@ -125,6 +149,7 @@ fn needs_overview(ledger: &Ledger) -> bool {
     ledger.is_open()
         && (summary.sight.is_err()
             || !summary.hidden.is_empty()
+            || (!literals(ledger).is_empty() && ledger.affected().count() > 0)
             || ledger.affected().count() > 1
             || ledger.affected().any(unexplained))
 }

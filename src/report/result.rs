@@ -1,6 +1,7 @@
 //! How an apply ended. Each is a new comment, and is never overwritten.
 
-use super::markdown::{bullets, code, fenced, folded, link, paragraphs};
+use super::disclosure::Disclosure;
+use super::markdown::{bullets, code, folded, link, paragraphs};
 use super::{Post, Reporter, words};
 use crate::gate::{End, Failure, Ledger, Notice, Step};
 use crate::model::RootId;
@@ -20,13 +21,14 @@ impl Reporter {
                     code(&order.by.login),
                     link("Full log", &log)
                 );
+                let shown = Disclosure::of(ledger, root, log);
                 match result {
                     Ok(output) => paragraphs([
                         format!("**Applied** {}.", code(root)),
                         byline,
-                        folded("Output", &fenced("", output, OUTPUT_ROOM, &log)),
+                        folded("Output", &shown.output(output, OUTPUT_ROOM)),
                     ]),
-                    Err(failure) => self.failed(root, failure, byline, &log),
+                    Err(failure) => self.failed(root, failure, byline, &shown),
                 }
             }
             End::Refused(unmet) => paragraphs([
@@ -37,14 +39,19 @@ impl Reporter {
         Post::new("result", format!("{}-{}", order.comment, root.key()), &text, Vec::new())
     }
 
-    fn failed(&self, root: &RootId, failure: &Failure, byline: String, log: &str) -> String {
-        let has_output = !failure.output.text.is_empty();
+    fn failed(
+        &self,
+        root: &RootId,
+        failure: &Failure,
+        byline: String,
+        shown: &Disclosure,
+    ) -> String {
         paragraphs([
             format!("**The apply of {} failed.** {}", code(root), extent(failure)),
             byline,
-            words::failure(failure, 6_000),
+            shown.failure(failure, 6_000),
             rescue(failure),
-            if has_output { fenced("", &failure.output, OUTPUT_ROOM, log) } else { String::new() },
+            shown.output(&failure.output, OUTPUT_ROOM),
             format!(
                 "**Next:** a plan is never applied twice, so make a new one with {}.",
                 self.command_on("plan", root)

@@ -1,7 +1,8 @@
 //! A root's one comment: the verdict first, then the evidence, then what to do next.
 
-use super::markdown::{COMMENT_LIMIT, code, count, fenced, folded, link, list, paragraphs, prose};
-use super::{Post, Reporter, diff, head_exhibit, plan_exhibit, words};
+use super::disclosure::Disclosure;
+use super::markdown::{COMMENT_LIMIT, code, count, folded, link, list, paragraphs, prose};
+use super::{Post, Reporter, head_exhibit, plan_exhibit, words};
 use crate::gate::{
     Attempt, Entry, Failure, Format, Ledger, Origin, SavedPlan, Stage, StateHome, Step,
 };
@@ -18,9 +19,9 @@ impl Reporter {
         let next = self.next_step(ledger, entry);
         let room = COMMENT_LIMIT.saturating_sub(heading.len() + next.len() + MARGIN);
         let middle = match (&entry.stage, entry.plan()) {
-            (_, Some(plan)) => self.plan_body(entry, plan, &why, room),
+            (_, Some(plan)) => self.plan_body(ledger, entry, plan, &why, room),
             (Stage::PlanFailed(attempt, failure), _) => {
-                self.failure_body(entry, attempt, failure, &why, room)
+                self.failure_body(ledger, entry, attempt, failure, &why, room)
             }
             (Stage::Planning(attempt), _) => {
                 paragraphs([self.byline("Planning", attempt, ""), why])
@@ -44,14 +45,22 @@ impl Reporter {
         format!("{verb} commit {}{detail}{args}. {log}", code(attempt.head.short()))
     }
 
-    fn plan_body(&self, entry: &Entry, plan: &SavedPlan, why: &str, room: usize) -> String {
-        let (result, log) = (&plan.result, self.run_url(&plan.attempt.run));
+    fn plan_body(
+        &self,
+        ledger: &Ledger,
+        entry: &Entry,
+        plan: &SavedPlan,
+        why: &str,
+        room: usize,
+    ) -> String {
+        let result = &plan.result;
+        let shown = Disclosure::of(ledger, &entry.root.id, self.run_url(&plan.attempt.run));
         let mut parts =
             vec![self.byline("Planned", &plan.attempt, &format!(" with {}", result.engine))];
         if !matches!(entry.stage, Stage::Planned(_)) {
             parts.push(format!("The plan: {}.", words::counts(result.changes.as_ref())));
         }
-        parts.push(self.cost_section(plan));
+        parts.push(self.cost_section(plan, &shown));
         if let Some(changes) = &result.changes {
             for (verb, addresses) in
                 [("Destroys", &changes.destroyed), ("Replaces", &changes.replaced)]
@@ -69,36 +78,35 @@ impl Reporter {
             0 => "passed".into(),
             number => format!("passed with {}: {}", count(number, "warning"), list(warnings, 3)),
         };
-        parts.extend([self.root_notes(entry), checks(why, &result.format, &validation, &log)]);
+        parts.extend([self.root_notes(entry), checks(why, &result.format, &validation, &shown)]);
         if result.changes.is_some() {
             let room = room.saturating_sub(paragraphs(&parts).len());
-            parts.push(folded("Plan", &fenced("diff", &diff::coloured(&result.text), room, &log)));
+            parts.push(shown.plan(result, room));
         }
         paragraphs(parts)
     }
 
     fn failure_body(
         &self,
+        ledger: &Ledger,
         entry: &Entry,
         attempt: &Attempt,
         failure: &Failure,
         why: &str,
         room: usize,
     ) -> String {
-        let log = self.run_url(&attempt.run);
+        let shown = Disclosure::of(ledger, &entry.root.id, self.run_url(&attempt.run));
         let validation = match failure.step {
             Step::Validate => "failed",
             step if step > Step::Validate => "passed",
             _ => "not reached",
         };
         let byline = self.byline("Tried", attempt, "");
-        let errors = words::failure(failure, 6_000);
+        let errors = shown.failure(failure, 6_000);
         let evidence =
-            paragraphs([self.root_notes(entry), checks(why, &failure.format, validation, &log)]);
+            paragraphs([self.root_notes(entry), checks(why, &failure.format, validation, &shown)]);
         let room = room.saturating_sub(byline.len() + errors.len() + evidence.len());
-        let has_output = !failure.output.text.is_empty();
-        let output =
-            if has_output { fenced("", &failure.output, room, &log) } else { String::new() };
+        let output = shown.output(&failure.output, room);
         match entry.lacks() {
             // Most likely nothing is wrong, so the errors do not lead.
             Some(_) => paragraphs([
@@ -189,18 +197,16 @@ impl Reporter {
     }
 }
 
-fn checks(why: &str, format: &Format, validation: &str, log: &str) -> String {
-    let (verdict, diff) = match format {
-        Format::Unchecked => ("not checked", String::new()),
-        Format::Clean => ("clean", String::new()),
-        Format::Diff(diff) => {
-            ("⚠️ needs `fmt`", folded("Format diff", &fenced("diff", diff, FORMAT_ROOM, log)))
-        }
+fn checks(why: &str, format: &Format, validation: &str, shown: &Disclosure) -> String {
+    let verdict = match format {
+        Format::Unchecked => "not checked",
+        Format::Clean => "clean",
+        Format::Diff(_) => "⚠️ needs `fmt`",
     };
     paragraphs([
         why.to_owned(),
         format!("**Format:** {verdict} · **Validate:** {validation}"),
-        diff,
+        shown.format_diff(format, FORMAT_ROOM),
     ])
 }
 

@@ -3,8 +3,11 @@ use proptest::test_runner::RngSeed;
 
 use super::markdown::COMMENT_LIMIT;
 use super::*;
+use crate::config::PlanOutput;
 use crate::gate::testing::{planned, planning, root_id};
-use crate::gate::{Cause, Diagnostic, Excerpt, Failure, Step};
+use crate::gate::{Cause, Diagnostic, Excerpt, Failure, Format, Outcome, Step};
+use crate::model::Visibility;
+use crate::redact::{Kind, Literal};
 
 fn reporter() -> Reporter {
     Reporter {
@@ -60,9 +63,12 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(7), ..Default::default() })]
 
     #[test]
-    fn outside_text_stays_text_and_comments_fit(text in hostile(), name in hostile()) {
+    fn outside_text_stays_text_and_comments_fit(text in hostile(), name in hostile(), is_private: bool) {
         let named = RootId { name: Some(name), ..root_id("a") };
         let (mut ledger, tasks) = planning([named, root_id("b")]);
+        ledger.summary.mr.visibility = Visibility::private_if(is_private);
+        let literal = Literal { file: text.clone(), line: 1, kind: Kind::Token };
+        ledger.summary.sight.as_mut().unwrap().literals = vec![literal; 20];
         let failure = Failure {
             errors: vec![Diagnostic { summary: text.clone(), place: Some(text.clone()) }; 10],
             output: Excerpt { text: text.clone(), cut: false },
@@ -80,6 +86,35 @@ proptest! {
             prop_assert!(!markup.contains('@') && !markup.contains("<!--"), "{markup}");
             prop_assert_eq!(markup.matches("<details>").count(), markup.matches("</details>").count());
         }
+    }
+}
+
+#[test]
+fn values_show_where_the_rules_say_and_else_only_in_private() {
+    use {PlanOutput::*, Visibility::*};
+    let value = || Excerpt { text: "a-value".into(), cut: false };
+    for (visibility, output, shows) in [
+        (Private, None, true),
+        (Private, Some(Summary), false),
+        (Public, None, false),
+        (Public, Some(Full), true),
+    ] {
+        let (mut ledger, tasks) = planning([root_id("a"), root_id("b")]);
+        ledger.summary.mr.visibility = visibility;
+        ledger.entries.values_mut().for_each(|entry| entry.root.config.plan_output = output);
+        let Outcome::Planned(mut plan) = planned(Vec::new(), "a-value") else { panic!() };
+        plan.outline = Excerpt::default();
+        let failure = Failure {
+            errors: vec![Diagnostic { summary: value().text, place: None }],
+            output: value(),
+            format: Format::Diff(value()),
+            ..Failure::new(Step::Plan, Cause::Engine)
+        };
+        ledger.finish(&tasks[0], Outcome::Planned(plan));
+        ledger.finish(&tasks[1], failure.into());
+        let posts = reporter().comments(&mut ledger);
+        let shown: usize = posts.iter().map(|post| post.body.matches("a-value").count()).sum();
+        assert_eq!(shown, if shows { 5 } else { 0 }, "{visibility:?} {output:?}");
     }
 }
 

@@ -4,16 +4,19 @@ use std::fs;
 
 use anyhow::{Context, ensure};
 
+use super::bundle::Manifest;
+use super::call::Call;
 use super::output::Conclusion;
 use super::plan::{LOCK_TIMEOUT, remove_engine_data, workspace_variable};
-use super::session::{Call, Result, Session};
+use super::session::{Result, Session};
 use super::{bundle, mocks, terragrunt};
 use crate::gate::{Engine, Outcome, Step};
 
 pub async fn run(session: &mut Session<'_>, planned_with: &Engine) -> Result<Outcome> {
     let spec = session.spec;
     let engine = session.engine().await?;
-    session.check(restore(session, &engine, planned_with))?;
+    let manifest = session.check(restore(session, &engine, planned_with))?;
+    session.log.redactor.learn(manifest.secrets);
 
     // The backend and the modules come from the bundle, so only providers are installed.
     session.step = Step::Init;
@@ -46,7 +49,11 @@ pub async fn run(session: &mut Session<'_>, planned_with: &Engine) -> Result<Out
     Err(session.failure(finished))
 }
 
-fn restore(session: &Session<'_>, engine: &Engine, planned_with: &Engine) -> anyhow::Result<()> {
+fn restore(
+    session: &Session<'_>,
+    engine: &Engine,
+    planned_with: &Engine,
+) -> anyhow::Result<Manifest> {
     let spec = session.spec;
     ensure!(
         engine == planned_with,
@@ -59,5 +66,5 @@ fn restore(session: &Session<'_>, engine: &Engine, planned_with: &Engine) -> any
         manifest.revision == spec.task.revision && manifest.engine == *engine,
         "the saved plan is not the one that was shown"
     );
-    Ok(())
+    Ok(manifest)
 }

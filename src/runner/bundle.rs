@@ -2,7 +2,7 @@
 //! plan file, the lock file, fetched modules, the backend's settings and any generated file. With the
 //! commit that it names, it is all that an apply needs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, BufReader, BufWriter, Write};
 use std::os::unix::fs::MetadataExt;
@@ -23,6 +23,8 @@ use crate::model::Revision;
 pub struct Manifest {
     pub engine: Engine,
     pub revision: Revision,
+    /// From the plan, to be kept out of the output of its apply.
+    pub secrets: BTreeSet<String>,
 }
 
 /// What a working directory holds, closely enough to tell what changes in it.

@@ -1,9 +1,9 @@
 //! The format check, of the engine's files and of Terragrunt's.
 
-use super::session::{Call, Result, Session};
+use super::call::Call;
+use super::session::{Result, Session};
 use crate::config::FmtMode;
 use crate::gate::{Cause, Excerpt, Failure, Format, Step};
-use crate::model::RepoPath;
 use crate::roots::Role;
 
 pub async fn check_format(session: &mut Session<'_>) -> Result<Format> {
@@ -12,14 +12,14 @@ pub async fn check_format(session: &mut Session<'_>) -> Result<Format> {
         return Ok(Format::Unchecked);
     }
     session.step = Step::Format;
-    let modules = root.modules.iter().map(|module| relative(&root.id.dir, module));
+    let modules = root.modules.iter().map(|module| module.relative_to(&root.id.dir));
     let modules = modules.filter(|module| spec.root_dir().join(module).is_dir());
     // With `-list=false`, `-check` prints no diff either.
     let engine = Call::new(["fmt", "-no-color", "-check", "-diff", "."]).args(modules);
     // Without `--file`, Terragrunt would check nested units and leave out the included files.
     let files = spec.unit().into_iter().flat_map(|unit| &unit.files);
     let terragrunt = files.filter(|file| !file.name().ends_with(".json")).map(|file| {
-        let file = relative(&root.id.dir, file);
+        let file = file.relative_to(&root.id.dir);
         Call::terragrunt(["hcl", "fmt", "--check", "--diff", "--file", &file])
     });
 
@@ -45,12 +45,4 @@ pub async fn check_format(session: &mut Session<'_>) -> Result<Format> {
         }
         Some(format) => Ok(format),
     }
-}
-
-fn relative(from: &RepoPath, to: &RepoPath) -> String {
-    let shared = from.segments().zip(to.segments()).take_while(|(a, b)| a == b).count();
-    let up = from.segments().skip(shared).map(|_| "..");
-    let segments: Vec<&str> = up.chain(to.segments().skip(shared)).collect();
-    // The leading dot keeps a directory's name from being read as a flag.
-    format!("./{}", segments.join("/"))
 }

@@ -2,9 +2,10 @@
 
 use std::fs;
 
+use super::call::Call;
 use super::format::check_format;
 use super::plan::{init, remove_engine_data};
-use super::session::{Call, Result, Session};
+use super::session::{Result, Session};
 use crate::gate::{Cause, Diagnostic, Failure, Inspection, Outcome, Step};
 use crate::model::Workspace;
 use crate::roots::Role;

@@ -8,7 +8,8 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::session::{Call, Result, Session};
+use super::call::Call;
+use super::session::{Result, Session};
 use super::{Spec, terragrunt};
 use crate::model::RepoPath;
 use crate::roots::Outputs;

@@ -3,16 +3,18 @@
 
 mod apply;
 mod bundle;
+mod call;
 mod engine;
 mod environment;
 mod format;
 mod inspect;
+mod log;
 mod mocks;
 mod output;
 mod plan;
 mod process;
-mod redact;
 mod run_dir;
+mod secrets;
 mod session;
 mod spec;
 mod stop;
@@ -45,7 +47,5 @@ pub async fn execute(directory: &Path) -> Result<()> {
         Action::Inspect => inspect::run(&mut session).await,
         Action::Apply { engine, .. } => apply::run(&mut session, engine).await,
     };
-    let outcome = outcome.unwrap_or_else(Outcome::Failed);
-    session.close(&outcome);
-    dir.write_outcome(&outcome)
+    dir.write_outcome(&session.close(outcome.unwrap_or_else(Outcome::Failed)))
 }

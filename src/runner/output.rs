@@ -210,6 +210,17 @@ impl Output {
     }
 }
 
+/// As many of the first lines as a comment could hold.
+pub fn excerpt(lines: &[String]) -> Excerpt {
+    let mut bytes = 0;
+    let fits = |line: &&String| {
+        bytes += line.len() + 1;
+        bytes <= HEAD_BYTES
+    };
+    let kept = lines.iter().take_while(fits).count();
+    Excerpt { text: lines[..kept].join("\n"), cut: kept < lines.len() }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,30 +1,34 @@
 //! The steps of a plan: format, init, validate, plan, and saving the bundle.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{BufReader, ErrorKind, Read};
+use std::io::{ErrorKind, Read};
 use std::path::Path;
 
 use anyhow::Context;
 use serde_json::Value;
 
 use super::bundle::{Manifest, Snapshot};
+use super::call::Call;
 use super::format::check_format;
 use super::inspect::list_workspaces;
-use super::output::Conclusion;
-use super::session::{Call, Finished, Result, Session};
+use super::output::{Conclusion, excerpt};
+use super::session::{Finished, Result, Session};
 use super::spec::Spec;
 use super::{mocks, terragrunt};
 use crate::cost::Inventory;
 use crate::gate::{
     Cause, Diagnostic, Engine, Failure, Format, Outcome, PlanResult, StateHome, Step,
 };
-use crate::plan::Plan;
+use crate::plan::{Plan, secrets};
 use crate::roots::Role;
 
 pub const LOCK_TIMEOUT: &str = "-lock-timeout=5m";
 
 /// Local execution takes this flag. Remote execution refuses it, before it uploads anything.
 const LOCAL_ONLY: &str = "-parallelism=11";
+
+type Secrets = BTreeSet<String>;
 
 pub async fn run(session: &mut Session<'_>, args: &[String], preview: bool) -> Result<Outcome> {
     // A committed `.terraform` could select another workspace or backend than the one we locked.
@@ -33,11 +37,12 @@ pub async fn run(session: &mut Session<'_>, args: &[String], preview: bool) -> R
     let engine = session.engine().await?;
     let format = check_format(session).await?;
     let planned = plan(session, engine, format.clone(), args, preview).await;
-    let result = planned.map_err(|failure| Box::new(Failure { format, ..*failure }))?;
+    let (result, secrets) = planned.map_err(|failure| Box::new(Failure { format, ..*failure }))?;
     if result.changes.is_some() && !preview {
         let manifest = Manifest {
             engine: result.engine.clone(),
             revision: session.spec.task.revision.clone(),
+            secrets,
         };
         let saved = before.bundle(session.spec, &manifest, &session.dir.bundle());
         session.check(saved.context("the plan could not be saved"))?;
@@ -51,7 +56,7 @@ async fn plan(
     format: Format,
     args: &[String],
     preview: bool,
-) -> Result<PlanResult> {
+) -> Result<(PlanResult, Secrets)> {
     const HAS_CHANGES: i32 = 2;
     let spec = session.spec;
     // A unit may allow its mocks for `plan` alone. Terragrunt then has to do the init itself.
@@ -75,7 +80,16 @@ async fn plan(
         .args(spec.task.root.config.var_files.iter().map(|file| format!("-var-file={file}")))
         .args(args);
     let call = if is_prepared { call } else { terragrunt::fetching(call, spec) };
-    let finished = session.run(call).await?;
+    let held = session.hold(call).await?;
+    // An engine that fails may still print a part of a plan, and save it.
+    let is_saved = held.code == Some(HAS_CHANGES) || spec.work.plan_file().exists();
+    let read =
+        if is_saved && !saved_a_pointer(spec) { Some(read_plan(session).await) } else { None };
+    let read = match read {
+        Some(Err(failure)) if matches!(held.code, Some(0 | HAS_CHANGES)) => return Err(failure),
+        read => read.and_then(Result::ok),
+    };
+    let finished = session.release(held).await?;
     if ran_remotely(spec, &finished) {
         return Err(Box::new(Failure::new(Step::Plan, Cause::RemoteExecution)));
     }
@@ -84,20 +98,30 @@ async fn plan(
         return Err(session.failure(finished));
     }
 
-    let json = session.dir.private("plan.json");
-    let show = Call::new(["show", "-no-color", "-json", &plan_file]);
-    session.succeed_plainly(show.stdout(json.clone())).await?;
-    let plan = session.check(Plan::parse(BufReader::new(session.check(File::open(json))?)))?;
-    Ok(PlanResult {
+    let (plan, secrets) = session.check(read.context("the engine saved no plan"))?;
+    let result = PlanResult {
         engine,
         format,
         warnings,
         changes: (finished.code == Some(HAS_CHANGES)).then(|| plan.changes()),
         inventory: Inventory::of(&plan),
         text: finished.output.plan_text(),
+        outline: excerpt(&plan.outline()),
         state_home: state_home(spec, &session.check(spec.engine_dir())?),
         mocked,
-    })
+    };
+    Ok((result, secrets))
+}
+
+/// From here on, the session masks the plan's secrets.
+async fn read_plan(session: &mut Session<'_>) -> Result<(Plan, Secrets)> {
+    let (json, plan_file) = (session.dir.private("plan.json"), session.spec.work.plan_file());
+    let show = Call::new(["show", "-no-color", "-json", &plan_file.to_string_lossy()]);
+    session.succeed_plainly(show.stdout(json.clone())).await?;
+    let file = session.check(File::open(&json))?;
+    let secrets = session.check(secrets(file, &session.log.redactor))?;
+    session.log.redactor.learn(&secrets);
+    Ok((session.check(Plan::parse(session.check(File::open(&json))?))?, secrets))
 }
 
 /// Returns the warnings of validation.
@@ -176,9 +200,13 @@ fn ran_remotely(spec: &Spec, finished: &Finished) -> bool {
         .errors
         .iter()
         .any(|error| refusals.iter().any(|refusal| error.summary.starts_with(refusal)));
+    (is_hosted(spec) && refused) || saved_a_pointer(spec)
+}
+
+fn saved_a_pointer(spec: &Spec) -> bool {
     let mut magic = [0; 2];
     let saved = File::open(spec.work.plan_file()).and_then(|mut file| file.read_exact(&mut magic));
-    is_hosted(spec) && (refused || (saved.is_ok() && magic != *b"PK"))
+    is_hosted(spec) && saved.is_ok() && magic != *b"PK"
 }
 
 /// Asks the engine's own record of the backend, which has every override and setting applied.

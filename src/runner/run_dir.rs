@@ -28,6 +28,11 @@ impl RunDir {
         self.0.join("log")
     }
 
+    /// The log without the server's own secrets, on its way to the store.
+    pub fn final_log(&self) -> PathBuf {
+        self.0.join("final-log")
+    }
+
     /// Written by a plan, read by an apply.
     pub fn bundle(&self) -> PathBuf {
         self.0.join("bundle.tar.gz")

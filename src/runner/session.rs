@@ -1,8 +1,7 @@
 //! Runs engine commands for one spec: logged, redacted, and stoppable.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, BufWriter, ErrorKind, Read, Write};
-use std::path::PathBuf;
+use std::io::{self, ErrorKind};
 use std::process::{ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
@@ -12,15 +11,15 @@ use serde::Deserialize;
 use tokio::process::{Child, Command};
 use tokio::signal::unix::{self, SignalKind};
 
+use super::call::{Call, Program, hide_value};
 use super::engine::not_started;
+use super::log::{Log, Transcript};
 use super::output::{Conclusion, Output};
-use super::redact::Redactor;
 use super::stop::Stop;
-use super::{RunDir, Spec, terragrunt};
+use super::{RunDir, Spec, secrets, terragrunt};
 use crate::gate::{Cause, Engine, Failure, Outcome, Step};
 
 const TICK: Duration = Duration::from_millis(50);
-const LONGEST_LINE: usize = 1 << 20;
 
 /// How long an interrupted engine gets. An apply needs it to finish its calls and save state.
 pub const PLAN_GRACE: Duration = Duration::from_secs(30);
@@ -35,61 +34,23 @@ pub struct Session<'a> {
     pub environment: Vec<(String, String)>,
     /// What a failure is reported under.
     pub step: Step,
-    log: BufWriter<File>,
-    redactor: Redactor,
+    pub log: Log,
     signals: [unix::Signal; 2],
     interrupted: bool,
     started: Instant,
 }
 
-/// One engine command.
-#[derive(Clone, Default)]
-pub struct Call {
-    program: Program,
-    args: Vec<String>,
-    environment: Vec<(String, String)>,
-    /// Takes standard output away from the log.
-    stdout: Option<PathBuf>,
+/// A command that has exited, and whose output is not all in the log yet.
+pub struct Exited {
+    pub code: Option<i32>,
+    transcript: Transcript,
 }
 
-#[derive(Clone, Default)]
-enum Program {
-    /// The engine, which for a unit is run by Terragrunt.
-    #[default]
-    Wrapped,
-    /// The engine itself, in this directory.
-    Engine(PathBuf),
-    Terragrunt,
-}
-
-impl Call {
-    /// One of Terragrunt's own commands.
-    pub fn terragrunt<A: Into<String>>(args: impl IntoIterator<Item = A>) -> Self {
-        Self { program: Program::Terragrunt, ..Self::new(args) }
-    }
-
-    /// Goes round Terragrunt.
-    pub fn directly_in(self, dir: PathBuf) -> Self {
-        Self { program: Program::Engine(dir), ..self }
-    }
-
-    pub fn new<A: Into<String>>(args: impl IntoIterator<Item = A>) -> Self {
-        Self::default().args(args)
-    }
-
-    pub fn args<A: Into<String>>(mut self, args: impl IntoIterator<Item = A>) -> Self {
-        self.args.extend(args.into_iter().map(Into::into));
-        self
-    }
-
-    pub fn environment(mut self, variables: &[(String, String)]) -> Self {
-        self.environment.extend_from_slice(variables);
-        self
-    }
-
-    pub fn stdout(self, path: PathBuf) -> Self {
-        Self { stdout: Some(path), ..self }
-    }
+/// When a command's output goes to the log.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Logging {
+    Live,
+    Held,
 }
 
 pub struct Finished {
@@ -121,8 +82,7 @@ impl<'a> Session<'a> {
             spec,
             environment: environment.into_iter().chain(terragrunt::environment(spec)).collect(),
             step: Step::Prepare,
-            log: BufWriter::new(File::options().create(true).append(true).open(dir.log())?),
-            redactor: Redactor::new(&spec.secrets, std::env::vars()),
+            log: Log::open(&dir.log(), secrets::redactor(spec)?)?,
             signals: [
                 unix::signal(SignalKind::interrupt())?,
                 unix::signal(SignalKind::terminate())?,
@@ -165,11 +125,29 @@ impl<'a> Session<'a> {
     }
 
     pub async fn run(&mut self, call: Call) -> Result<Finished> {
+        let exited = self.execute(call, Logging::Live).await?;
+        self.release(exited).await
+    }
+
+    /// Runs a command whose output nobody sees until it is released.
+    pub async fn hold(&mut self, call: Call) -> Result<Exited> {
+        self.execute(call, Logging::Held).await
+    }
+
+    pub async fn release(&mut self, Exited { code, mut transcript }: Exited) -> Result<Finished> {
+        while self.reason_to_stop().is_none() && self.log.follow(&mut transcript) {
+            tokio::task::yield_now().await;
+        }
+        let output = self.log.finish(transcript);
+        Ok(Finished { code, output: self.check(output)? })
+    }
+
+    async fn execute(&mut self, call: Call, logging: Logging) -> Result<Exited> {
         if let Some(cause) = self.reason_to_stop() {
             return Err(Box::new(Failure::new(self.step, cause)));
         }
-        let finished = self.try_run(call).await;
-        self.check(finished)
+        let exited = self.try_run(call, logging).await;
+        self.check(exited)
     }
 
     pub fn failure(&self, finished: Finished) -> Box<Failure> {
@@ -184,23 +162,24 @@ impl<'a> Session<'a> {
 
     /// Turns a fault of our own into the current step's failure.
     pub fn check<T, E: Into<anyhow::Error>>(&self, result: std::result::Result<T, E>) -> Result<T> {
-        result.map_err(|error| {
-            let cause = self.redactor.redact(&format!("{:#}", error.into()));
-            Box::new(Failure::new(self.step, Cause::Fault(cause)))
-        })
+        let fault = |error: E| Cause::Fault(format!("{:#}", error.into()));
+        result.map_err(|error| Box::new(Failure::new(self.step, fault(error))))
     }
 
-    pub fn close(mut self, outcome: &Outcome) {
-        if let Outcome::Failed(failure) = outcome
+    /// Returns the outcome as it may be stored, now that every secret is known.
+    pub fn close(mut self, mut outcome: Outcome) -> Outcome {
+        outcome.redact(&self.log.redactor);
+        if let Outcome::Failed(failure) = &outcome
             && let Cause::Fault(cause) = &failure.cause
         {
-            self.say(cause);
+            self.log.say(cause);
         }
+        outcome
     }
 
-    async fn try_run(&mut self, call: Call) -> anyhow::Result<Finished> {
+    async fn try_run(&mut self, call: Call, logging: Logging) -> anyhow::Result<Exited> {
         // An engine whose output pipe closes dies and loses state, so it writes to a file.
-        let raw = self.dir.private("output");
+        let raw = self.dir.private(if logging == Logging::Held { "held" } else { "output" });
         let sink = File::create(&raw)?;
         let stdout = call.stdout.as_ref().map_or_else(|| sink.try_clone(), File::create)?;
         let (spec, root) = (self.spec, &self.spec.task.root);
@@ -213,13 +192,16 @@ impl<'a> Session<'a> {
             (Program::Engine(dir), _) => (spec.distribution.program(), &[][..], dir.clone()),
         };
         let is_wrapped = program == terragrunt::PROGRAM;
-        let mut output = match spec.unit().filter(|_| is_wrapped || dir != spec.root_dir()) {
+        let output = match spec.unit().filter(|_| is_wrapped || dir != spec.root_dir()) {
             Some(unit) => Output::of_unit(unit.code.clone(), &spec.work.checkout()),
             None => Output::new(root.id.dir.clone()),
         };
         let args = || lead.iter().copied().chain(call.args.iter().map(String::as_str));
         let shown = args().map(hide_value).collect::<Vec<_>>().join(" ");
-        self.say(&format!("$ {program} {shown}"));
+        self.log.say(&format!("$ {program} {shown}"));
+        if logging == Logging::Held {
+            self.log.say("[Its output is held until the secrets in it are known.]");
+        }
         let spawned = Command::new(program)
             .args(args())
             .current_dir(dir)
@@ -230,14 +212,10 @@ impl<'a> Session<'a> {
             .process_group(0)
             .spawn();
         let child = spawned.map_err(|error| not_started(spec, program, &error))?;
-        let mut tail = Tail { reader: BufReader::new(File::open(&raw)?), partial: Vec::new() };
-        let status = self.attend(child, is_wrapped, &mut tail, &mut output).await?;
-        self.copy(&mut tail, &mut output);
-        if !tail.partial.is_empty() {
-            output.push(&self.say(&String::from_utf8_lossy(&tail.partial)));
-        }
-        self.say("");
-        Ok(Finished { code: status.code(), output })
+        let mut transcript = Transcript::open(&raw, output)?;
+        let followed = (logging == Logging::Live).then_some(&mut transcript);
+        let status = self.attend(child, is_wrapped, followed).await?;
+        Ok(Exited { code: status.code(), transcript })
     }
 
     /// Copies output until the engine exits.
@@ -245,15 +223,14 @@ impl<'a> Session<'a> {
         &mut self,
         mut child: Child,
         is_wrapped: bool,
-        tail: &mut Tail,
-        output: &mut Output,
+        mut transcript: Option<&mut Transcript>,
     ) -> io::Result<ExitStatus> {
         let pid = child
             .id()
             .and_then(|id| Pid::from_raw(id.try_into().ok()?))
             .ok_or(ErrorKind::NotFound)?;
         let grace = if self.step == Step::Apply { APPLY_GRACE } else { PLAN_GRACE };
-        let mut stop = None;
+        let (mut stop, mut pause) = (None, TICK);
         loop {
             let [interrupt, terminate] = &mut self.signals;
             tokio::select! {
@@ -266,7 +243,10 @@ impl<'a> Session<'a> {
                 }
                 _ = interrupt.recv() => self.interrupted = true,
                 _ = terminate.recv() => self.interrupted = true,
-                () = tokio::time::sleep(TICK) => self.copy(tail, output),
+                () = tokio::time::sleep(pause) => {
+                    let is_busy = transcript.as_mut().is_some_and(|it| self.log.follow(it));
+                    pause = if is_busy { Duration::ZERO } else { TICK };
+                }
             }
             if self.reason_to_stop().is_some() {
                 stop.get_or_insert_with(|| Stop::new(pid, is_wrapped, grace)).press()?;
@@ -274,52 +254,10 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Trouble with the log is never a reason to abandon a running engine.
-    fn copy(&mut self, tail: &mut Tail, output: &mut Output) {
-        while let Ok(Some(line)) = tail.next_line() {
-            let line = self.redactor.redact(&line);
-            let _ = writeln!(self.log, "{line}");
-            output.push(&line);
-        }
-        let _ = self.log.flush();
-    }
-
-    /// Logs a line, and returns it as logged.
-    fn say(&mut self, line: &str) -> String {
-        let line = self.redactor.redact(line);
-        let _ = writeln!(self.log, "{line}").and_then(|()| self.log.flush());
-        line
-    }
-
     fn reason_to_stop(&self) -> Option<Cause> {
         if self.interrupted || self.dir.is_stop_requested() {
             return Some(Cause::Stopped);
         }
         (self.started.elapsed() > self.spec.timeout).then_some(Cause::TimedOut)
-    }
-}
-
-/// Backend settings are often credentials.
-fn hide_value(arg: &str) -> String {
-    match arg.strip_prefix("-backend-config=").and_then(|setting| setting.split_once('=')) {
-        Some((key, _)) => format!("-backend-config={key}=…"),
-        None => arg.to_owned(),
-    }
-}
-
-/// Follows a file that is still being written.
-struct Tail {
-    reader: BufReader<File>,
-    partial: Vec<u8>,
-}
-
-impl Tail {
-    fn next_line(&mut self) -> io::Result<Option<String>> {
-        (&mut self.reader).take(LONGEST_LINE as u64).read_until(b'\n', &mut self.partial)?;
-        if !self.partial.ends_with(b"\n") && self.partial.len() < LONGEST_LINE {
-            return Ok(None);
-        }
-        let line = std::mem::take(&mut self.partial);
-        Ok(Some(String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n']).to_owned()))
     }
 }

@@ -21,6 +21,8 @@ pub struct Spec {
     pub fetch_environment: Vec<(String, String)>,
     /// To be kept out of the log, along with whatever in the environment looks secret.
     pub secrets: Vec<String>,
+    /// The server rules' regular expressions for more of them.
+    pub patterns: Vec<String>,
 }
 
 impl Spec {

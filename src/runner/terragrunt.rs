@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::session::Call;
+use super::call::Call;
 use super::{Spec, mocks};
 use crate::gate::{Cause, Failure};
 

@@ -33,6 +33,8 @@ pub use outbox::{Delivery, Message};
 pub use runs::{ClaimedRun, Run, RunState};
 pub use subjects::Subject;
 
+use crate::redact::Redactor;
+
 /// The advisory lock that PostgreSQL transactions take turns on: "mangrove" in ASCII.
 const WRITER_LOCK: i64 = 0x6d61_6e67_726f_7665;
 
@@ -45,6 +47,7 @@ pub struct Store {
     /// Queues this process's writers in order, where SQLite would have them poll.
     turn: Arc<Mutex<()>>,
     commits: watch::Sender<()>,
+    secrets: Arc<Redactor>,
     leases: Arc<std::sync::Mutex<Vec<Weak<leases::Leased>>>>,
 }
 
@@ -58,6 +61,7 @@ pub struct Tx {
     inner: Transaction<'static, Any>,
     owner: Arc<str>,
     commits: watch::Sender<()>,
+    secrets: Arc<Redactor>,
     _turn: OwnedMutexGuard<()>,
 }
 
@@ -93,6 +97,7 @@ impl Store {
             owner: owner.into(),
             turn: Arc::default(),
             commits,
+            secrets: Arc::default(),
             leases: Arc::default(),
         };
         store.migrate().await?;
@@ -106,6 +111,16 @@ impl Store {
         Ok(format!("sqlite://{}?mode=rwc", file.path()))
     }
 
+    /// Keeps these secrets out of every comment and status.
+    pub fn masking(self, secrets: Redactor) -> Self {
+        Self { secrets: secrets.into(), ..self }
+    }
+
+    /// Masks what is never to be stored: the server's own secrets.
+    pub fn secrets(&self) -> &Arc<Redactor> {
+        &self.secrets
+    }
+
     pub async fn begin(&self) -> Result<Tx> {
         let turn = self.turn.clone().lock_owned().await;
         let inner = match self.dialect {
@@ -117,7 +132,13 @@ impl Store {
                 inner
             }
         };
-        Ok(Tx { inner, owner: self.owner.clone(), commits: self.commits.clone(), _turn: turn })
+        Ok(Tx {
+            inner,
+            owner: self.owner.clone(),
+            commits: self.commits.clone(),
+            secrets: self.secrets.clone(),
+            _turn: turn,
+        })
     }
 
     /// Changes whenever this process commits. Subscribe before looking for work, and still poll.

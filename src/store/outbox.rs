@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::leases::{LEASE, Lease, Table, still_held};
 use super::{Store, Subject, Tx, after, from_json, now, to_json};
 use crate::model::{CommitId, Repo, Status, StatusState, SubjectId};
+use crate::redact::Redactor;
 use crate::report::Post;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +19,18 @@ pub enum Message {
 }
 
 impl Message {
+    fn redacted(&self, secrets: &Redactor) -> Self {
+        let mut message = self.clone();
+        match &mut message {
+            Self::Comment(Post { marker, body, .. }) => {
+                let text = body.strip_prefix(marker.as_str()).unwrap_or(body);
+                *body = marker.clone() + &secrets.redact(text);
+            }
+            Self::Status { status, .. } => status.description = secrets.redact(&status.description),
+        }
+        message
+    }
+
     /// What blocks a merge goes out first, and a green only after the comments that explain it.
     fn priority(&self) -> i64 {
         match self {
@@ -60,7 +73,7 @@ impl Tx {
         .bind(scope)
         .bind(name)
         .bind(subject.id.0)
-        .bind(to_json(message)?)
+        .bind(to_json(&message.redacted(&self.secrets))?)
         .bind(message.priority())
         .execute(self.db())
         .await?;

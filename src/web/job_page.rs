@@ -1,20 +1,22 @@
-//! A run's full log. Its address is the only key to it, so the page gives that to nobody.
+//! A run's full log. For a private repository its address is the only key to it, so the page gives
+//! that to nobody. A public repository's comments do, so its logs need a login.
 
 use std::io;
 use std::sync::Arc;
 
 use axum::body::{Body, Bytes};
 use axum::extract::{Path, State};
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use tokio::fs::File;
 use tokio_util::io::ReaderStream;
 
-use super::Unavailable;
+use super::{Unavailable, login};
 use crate::flow::App;
 use crate::gate::{Action, Cause, Outcome};
-use crate::model::RunId;
+use crate::model::{RunId, Visibility};
+use crate::redact::Stream;
 use crate::store::{Artifact, Run, RunState};
 
 const STYLE: &str = "html{color-scheme:light dark;font:15px/1.5 system-ui,sans-serif}\
@@ -24,6 +26,7 @@ const STYLE: &str = "html{color-scheme:light dark;font:15px/1.5 system-ui,sans-s
 pub async fn show(
     State(app): State<Arc<App>>,
     Path(id): Path<String>,
+    request: HeaderMap,
 ) -> Result<Response, Unavailable> {
     let run = match id.parse::<RunId>() {
         Ok(id) => app.store.find_run(&id).await?,
@@ -32,6 +35,12 @@ pub async fn show(
     let Some(run) = run else {
         return Ok((StatusCode::NOT_FOUND, "There is no such run.\n").into_response());
     };
+    let ledger = app.store.begin().await?.ledger(run.subject).await?;
+    if ledger.is_none_or(|ledger| ledger.mr().visibility == Visibility::Public)
+        && let Some(refusal) = login::refusal(app.settings.api_secret.as_ref(), &request)
+    {
+        return Ok(refusal);
+    }
     let top = stream::iter([Ok(Bytes::from(top(&run)))]);
     let log = log(app, run.task.run).await.map_ok(|chunk| Bytes::from(escape(&chunk)));
     let page = top.chain(log).chain(stream::iter([Ok(Bytes::from("</pre></body></html>\n"))]));
@@ -81,7 +90,14 @@ fn top(run: &Run) -> String {
 /// From the run's directory while that exists, and from the store after.
 async fn log(app: Arc<App>, run: RunId) -> BoxStream<'static, io::Result<Bytes>> {
     if let Ok(file) = File::open(app.data.run(&run).log()).await {
-        return ReaderStream::new(file).boxed();
+        // The run could not mask the server's own secrets. `None` stands for the end.
+        let parts = ReaderStream::with_capacity(file, 64 << 10).map_ok(Some);
+        let mut text = Stream::default();
+        let redact = move |part: Option<Bytes>| match part {
+            Some(bytes) => text.push(app.store.secrets(), &bytes).into(),
+            None => text.finish(app.store.secrets()).into(),
+        };
+        return parts.chain(stream::iter([Ok(None)])).map_ok(redact).boxed();
     }
     stream::try_unfold((app, run, 0), |(app, run, seq)| async move {
         let chunk =

@@ -3,6 +3,7 @@
 mod events;
 mod health;
 mod job_page;
+mod login;
 
 use std::sync::Arc;
 

@@ -1,0 +1,60 @@
+//! One command for a session to run.
+
+use std::path::PathBuf;
+
+#[derive(Clone, Default)]
+pub struct Call {
+    pub program: Program,
+    pub args: Vec<String>,
+    pub environment: Vec<(String, String)>,
+    /// Takes standard output away from the log.
+    pub stdout: Option<PathBuf>,
+}
+
+#[derive(Clone, Default)]
+pub enum Program {
+    /// The engine, which for a unit is run by Terragrunt.
+    #[default]
+    Wrapped,
+    /// The engine itself, in this directory.
+    Engine(PathBuf),
+    Terragrunt,
+}
+
+impl Call {
+    /// One of Terragrunt's own commands.
+    pub fn terragrunt<A: Into<String>>(args: impl IntoIterator<Item = A>) -> Self {
+        Self { program: Program::Terragrunt, ..Self::new(args) }
+    }
+
+    /// Goes round Terragrunt.
+    pub fn directly_in(self, dir: PathBuf) -> Self {
+        Self { program: Program::Engine(dir), ..self }
+    }
+
+    pub fn new<A: Into<String>>(args: impl IntoIterator<Item = A>) -> Self {
+        Self::default().args(args)
+    }
+
+    pub fn args<A: Into<String>>(mut self, args: impl IntoIterator<Item = A>) -> Self {
+        self.args.extend(args.into_iter().map(Into::into));
+        self
+    }
+
+    pub fn environment(mut self, variables: &[(String, String)]) -> Self {
+        self.environment.extend_from_slice(variables);
+        self
+    }
+
+    pub fn stdout(self, path: PathBuf) -> Self {
+        Self { stdout: Some(path), ..self }
+    }
+}
+
+/// Backend settings are often credentials.
+pub fn hide_value(arg: &str) -> String {
+    match arg.strip_prefix("-backend-config=").and_then(|setting| setting.split_once('=')) {
+        Some((key, _)) => format!("-backend-config={key}=…"),
+        None => arg.to_owned(),
+    }
+}
