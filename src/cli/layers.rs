@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use clap::builder::BoolishValueParser;
@@ -11,6 +11,7 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, Command, Parser};
 use serde_json::Value;
 
+use super::secrets;
 use crate::config::{SETTING_PREFIXES, read_settings_file};
 
 pub const HELP: &str = "A flag that is not given is read from MANGROVE_<FLAG>, then from \
@@ -23,9 +24,12 @@ struct Setting {
 }
 
 /// Parses the process's arguments, layering the other sources under those of `subcommand`.
-pub fn parse<P: Parser>(subcommand: &str) -> Result<P> {
-    let command =
-        P::command().mut_subcommand(subcommand, |flags| flags.mut_args(accept_true_or_false));
+/// Also returns the files that secrets were read from.
+pub fn parse<P: Parser>(subcommand: &str) -> Result<(P, Vec<PathBuf>)> {
+    let command = P::command().mut_subcommand(subcommand, |flags| {
+        secrets::with_file_flags(flags.mut_args(accept_true_or_false))
+    });
+    let mut secret_files = Vec::new();
     let mut arguments: Vec<OsString> = std::env::args_os().collect();
     let matches = command
         .clone()
@@ -34,7 +38,8 @@ pub fn parse<P: Parser>(subcommand: &str) -> Result<P> {
     if let (Some(flags), Some(given)) =
         (command.find_subcommand(subcommand), matches.subcommand_matches(subcommand))
     {
-        let config = given.get_one::<std::path::PathBuf>("config").cloned();
+        secrets::move_out_of_arguments(flags, given)?;
+        let config = given.get_one::<PathBuf>("config").cloned();
         let config =
             config.or_else(|| from_environment("config").map(|setting| setting.value.into()));
         let file = config.map(|path| from_file(&path, flags)).transpose()?.unwrap_or_default();
@@ -51,8 +56,10 @@ pub fn parse<P: Parser>(subcommand: &str) -> Result<P> {
                 arguments.push(checked(flags, flag, setting)?);
             }
         }
+        let layered = flags.clone().get_matches_from(arguments.iter().skip(1));
+        secret_files = secrets::read_files(flags, &layered, &mut arguments)?;
     }
-    Ok(P::from_arg_matches(&command.get_matches_from(arguments))?)
+    Ok((P::from_arg_matches(&command.get_matches_from(arguments))?, secret_files))
 }
 
 /// A value that has lost its flag may be a token, so the complaint does not quote it.
@@ -82,9 +89,13 @@ fn names(flag: &Arg) -> impl Iterator<Item = &str> {
     flag.get_long().into_iter().chain(flag.get_all_aliases().unwrap_or_default())
 }
 
+pub fn variable_name(prefix: &str, flag: &str) -> String {
+    format!("{prefix}{}", flag.to_ascii_uppercase().replace('-', "_"))
+}
+
 fn from_environment(flag: &str) -> Option<Setting> {
     SETTING_PREFIXES.iter().find_map(|prefix| {
-        let origin = format!("{prefix}{}", flag.to_ascii_uppercase().replace('-', "_"));
+        let origin = variable_name(prefix, flag);
         let value = std::env::var(&origin).ok()?;
         // Kubernetes sets MANGROVE_PORT=tcp://… for a service of that name.
         let injected = value.starts_with("tcp://") || value.starts_with("udp://");

@@ -3,9 +3,9 @@
 mod layers;
 mod roots;
 mod roots_listing;
+mod secrets;
 mod server;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -26,7 +26,7 @@ enum Cli {
     Roots(roots::Arguments),
     /// Carry out one run; the server starts this
     #[command(hide = true)]
-    Run { directory: PathBuf },
+    Run,
 }
 
 pub fn main() -> ExitCode {
@@ -40,18 +40,16 @@ pub fn main() -> ExitCode {
 }
 
 fn run() -> Result<()> {
-    match layers::parse::<Cli>("server")? {
+    let (cli, secret_files) = layers::parse::<Cli>("server")?;
+    match cli {
         Cli::Server(settings) => {
             let runtime = Builder::new_multi_thread().enable_all().build()?;
-            let ended = runtime.block_on(server::serve(*settings));
+            let ended = runtime.block_on(server::serve(*settings, secret_files));
             // All that matters is in the store, so a fetch under way is not waited for.
             runtime.shutdown_background();
             ended
         }
         Cli::Roots(arguments) => roots::show(&arguments),
-        Cli::Run { directory } => Builder::new_current_thread()
-            .enable_all()
-            .build()?
-            .block_on(runner::execute(&directory)),
+        Cli::Run => Builder::new_current_thread().enable_all().build()?.block_on(runner::execute()),
     }
 }

@@ -76,7 +76,7 @@ fn list(arguments: &Arguments) -> Result<Listing> {
     let context = Context {
         repo: &repo,
         rules: &rules.for_repo(&repo),
-        environment: &operator_environment(),
+        environment: &operator_environment(&[]),
         workspaces: &[],
     };
     let Snapshot { entries, blobs } = snapshot;

@@ -3,6 +3,7 @@
 use std::io::IsTerminal;
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,15 +20,17 @@ use crate::flow::{self, App, DataDir};
 use crate::forge::{ForgeError, Forges};
 use crate::redact::Redactor;
 use crate::report::Reporter;
-use crate::runner::{Engines, operator_environment};
-use crate::store::Store;
+use crate::runner::{Engines, Sandbox, operator_environment};
+use crate::store::{Key, Store};
 use crate::{cost, git, web};
 
 /// How long start-up waits to hear whether a forge takes its token.
 const GREETING: Duration = Duration::from_secs(5);
 
-pub async fn serve(settings: Settings) -> Result<()> {
+pub async fn serve(settings: Settings, secret_files: Vec<PathBuf>) -> Result<()> {
     start_logging(settings.log_level);
+    let environment = operator_environment(&settings.secrets());
+    git::isolate(environment.clone());
     let allowlist = settings.repo_allowlist.clone().context(
         "--repo-allowlist is missing; name the repositories to serve, such as 'git.example.com/acme/*'",
     )?;
@@ -38,6 +41,8 @@ pub async fn serve(settings: Settings) -> Result<()> {
     git::check_version()?;
     let data = open_data_dir(&settings)?;
     let store = open_store(&settings, &data).await?;
+    store.bind_key(settings.replace_encryption_key).await?;
+    let sandbox = Sandbox::start(settings.sandbox, private_paths(&settings, &data, secret_files)?)?;
     greet(&forges).await?;
 
     let address = SocketAddr::new(settings.bind, settings.port);
@@ -55,7 +60,6 @@ pub async fn serve(settings: Settings) -> Result<()> {
     let secrets = settings.secrets().into_iter().filter(|secret| !reporter.relies_on(secret));
     let secrets = Redactor::of(secrets);
     let pool_size = settings.parallel_pool_size.map_or_else(default_pool_size, NonZeroUsize::get);
-    let environment = operator_environment();
     let app = Arc::new(App {
         settings,
         allowlist,
@@ -64,6 +68,7 @@ pub async fn serve(settings: Settings) -> Result<()> {
         store: store.masking(secrets),
         forges,
         engines,
+        sandbox,
         reporter,
         environment,
         pool_size,
@@ -140,14 +145,42 @@ fn open_data_dir(settings: &Settings) -> Result<DataDir> {
     DataDir::open(&path).with_context(|| format!("cannot use {} as --data-dir", path.display()))
 }
 
+fn read_key(settings: &Settings, data: &DataDir) -> Result<Key> {
+    let (file, name) = match &settings.encryption_key_file {
+        // The path is left out in case the key itself was given in its place.
+        Some(file) => (file.clone(), "--encryption-key-file".to_owned()),
+        None => {
+            let file = data.key_file().context("cannot make a key in --data-dir")?;
+            (file.clone(), file.display().to_string())
+        }
+    };
+    let read = || Key::parse(&std::fs::read_to_string(file)?);
+    read().with_context(|| format!("cannot use {name}"))
+}
+
+/// What no run may read or write.
+fn private_paths(
+    settings: &Settings,
+    data: &DataDir,
+    secrets: Vec<PathBuf>,
+) -> Result<Vec<PathBuf>> {
+    let named = [&settings.config, &settings.repo_config, &settings.encryption_key_file];
+    let database = settings.database_url.iter().flat_map(|url| Store::files(url.expose_secret()));
+    let paths = named.into_iter().flatten().cloned().chain(database).chain(secrets);
+    Ok(paths.chain(data.contents()).map(std::path::absolute).collect::<Result<_, _>>()?)
+}
+
 async fn open_store(settings: &Settings, data: &DataDir) -> Result<Store> {
+    let key = read_key(settings, data)?;
     match &settings.database_url {
-        Some(url) => Store::open(url.expose_secret(), data.server_id()).await.map_err(|error| {
-            let advice = "; check --database-url and that the database is running";
-            let advice = if Store::is_too_new(&error) { "" } else { advice };
-            error.context(format!("cannot use the database{advice}"))
-        }),
-        None => Store::open(&Store::sqlite_url(&data.database())?, data.server_id())
+        Some(url) => {
+            Store::open(url.expose_secret(), data.server_id(), key).await.map_err(|error| {
+                let advice = "; check --database-url and that the database is running";
+                let advice = if Store::is_too_new(&error) { "" } else { advice };
+                error.context(format!("cannot use the database{advice}"))
+            })
+        }
+        None => Store::open(&Store::sqlite_url(&data.database())?, data.server_id(), key)
             .await
             .with_context(|| format!("cannot use the database {}", data.database().display())),
     }

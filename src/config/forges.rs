@@ -1,7 +1,6 @@
 //! The flags that connect Mangrove to its forges.
 
 use std::num::NonZeroU32;
-use std::path::PathBuf;
 
 use secrecy::SecretString;
 
@@ -23,10 +22,6 @@ pub struct ForgeSettings {
     /// The App's private key, as PEM text
     #[arg(long, value_name = "PEM", allow_hyphen_values = true, help_heading = "GitHub")]
     pub gh_app_key: Option<SecretString>,
-
-    /// File that holds the App's private key
-    #[arg(long, value_name = "FILE", help_heading = "GitHub")]
-    pub gh_app_key_file: Option<PathBuf>,
 
     /// The App's name as it appears in its URL. GitHub is asked when this is unset
     #[arg(long, value_name = "SLUG", help_heading = "GitHub")]

@@ -1,6 +1,6 @@
 //! The server's own secrets. No run is told them, so only the server can mask them.
 
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 
 use super::Settings;
 use crate::redact::url_passwords;
@@ -23,8 +23,15 @@ impl Settings {
         let mut secrets: Vec<String> =
             given.into_iter().flatten().map(|secret| secret.expose_secret().into()).collect();
         secrets.extend(self.database_url.iter().flat_map(|url| url_passwords(url.expose_secret())));
+        // The database's client falls back on this when the address has no password.
+        let lacks_password = |url: &&SecretString| {
+            let url = url.expose_secret();
+            url.starts_with("postgres") && url_passwords(url).into_iter().next().is_none()
+        };
+        let needy = self.database_url.as_ref().filter(lacks_password);
+        secrets.extend(needy.and_then(|_| std::env::var("PGPASSWORD").ok()));
         // One that cannot be read stops start-up elsewhere.
-        let files = [&forges.gh_app_key_file, &self.encryption_key_file].into_iter().flatten();
+        let files = self.encryption_key_file.iter();
         secrets.extend(files.filter_map(|path| std::fs::read_to_string(path).ok()));
         secrets
     }

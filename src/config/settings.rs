@@ -58,6 +58,10 @@ pub struct Settings {
     #[arg(long, value_name = "FILE")]
     pub encryption_key_file: Option<PathBuf>,
 
+    /// Accept a key other than the database's, and discard the plans saved under the old one
+    #[arg(long)]
+    pub replace_encryption_key: bool,
+
     /// Opens the logs of public repositories, as a password or a bearer token
     #[arg(long, value_name = "SECRET")]
     pub api_secret: Option<SecretString>,

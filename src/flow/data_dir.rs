@@ -1,18 +1,24 @@
 //! The layout of the data directory, which is a stored format.
 
 use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
 
 use crate::git::Mirror;
 use crate::model::{Hasher, Repo, RootId, RunId, SubjectId};
 use crate::runner::{RunDir, WorkDir};
 
 const VERSION: u32 = 1;
+
+const DIRECTORIES: [&str; 5] = ["store", "mirrors", "runs", "work", "rescued"];
+const LOCK: &str = "server.lock";
+const IDENTITY: &str = "mangrove.json";
+const KEY: &str = "encryption.key";
 
 pub struct DataDir {
     path: PathBuf,
@@ -32,18 +38,18 @@ impl DataDir {
     pub fn open(path: &Path) -> Result<Self> {
         private_directory(path)?;
         let path = path.canonicalize()?;
-        let lock = File::create(path.join("server.lock"))?;
+        let lock = File::create(path.join(LOCK))?;
         match lock.try_lock() {
             Err(TryLockError::WouldBlock) => bail!("another Mangrove is using it"),
             other => other?,
         }
-        let identity = read_identity(&path.join("mangrove.json"))?;
+        let identity = read_identity(&path.join(IDENTITY))?;
         ensure!(
             identity.version <= VERSION,
             "it has format {} and this Mangrove knows only {VERSION}; run the newer Mangrove that wrote it",
             identity.version
         );
-        for name in ["store", "mirrors", "runs", "work", "rescued"] {
+        for name in DIRECTORIES {
             private_directory(&path.join(name))?;
         }
         Ok(Self { path, identity, _lock: lock })
@@ -57,13 +63,36 @@ impl DataDir {
         self.path.join("store/mangrove.db")
     }
 
+    /// All that Mangrove keeps here. The rest is the operator's: this may be a home directory.
+    pub fn contents(&self) -> impl Iterator<Item = PathBuf> {
+        DIRECTORIES.into_iter().chain([LOCK, IDENTITY, KEY]).map(|name| self.path.join(name))
+    }
+
+    /// The file with this server's own key, which is made on first use.
+    pub fn key_file(&self) -> Result<PathBuf> {
+        let file = self.path.join(KEY);
+        if !file.try_exists()? {
+            // Only its owner can read a temporary file.
+            let mut draft = NamedTempFile::new_in(&self.path)?;
+            writeln!(draft, "{}", hex::encode([random()?, random()?].concat()))?;
+            draft.as_file().sync_all()?;
+            draft.persist_noclobber(&file)?;
+            File::open(&self.path)?.sync_all()?;
+        }
+        Ok(file)
+    }
+
     pub fn run(&self, run: &RunId) -> RunDir {
         RunDir::at(self.path.join("runs").join(run.as_str()))
     }
 
     pub(super) fn mirror(&self, repo: &Repo) -> Mirror {
+        Mirror::at(self.mirror_dir(repo))
+    }
+
+    pub(super) fn mirror_dir(&self, repo: &Repo) -> PathBuf {
         let host = Hasher::new("host").field(repo.host.as_str()).finish();
-        Mirror::at(self.path.join("mirrors").join(format!("{}-{}.git", host.short(), repo.id)))
+        self.path.join("mirrors").join(format!("{}-{}.git", host.short(), repo.id))
     }
 
     pub(super) fn work(&self, subject: SubjectId, root: &RootId) -> WorkDir {

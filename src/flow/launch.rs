@@ -13,7 +13,6 @@ use super::supervise::Supervisor;
 use crate::gate::Action;
 use crate::roots::OwnSource;
 use crate::runner::{Process, Spec};
-use crate::store::Artifact;
 
 /// An apply that has not been launched this long after it was cleared rests on stale facts.
 const CLEARANCE: SignedDuration = SignedDuration::from_secs(60);
@@ -32,7 +31,7 @@ impl Supervisor<'_> {
         if let Action::Apply { plan, .. } = &task.action {
             let waited = Timestamp::now().duration_since(run.changed_at);
             ensure!(waited < CLEARANCE, "the server was away between the last check and the start");
-            app.store.get_artifact(plan, Artifact::Bundle, &self.dir.bundle()).await?;
+            app.store.get_bundle(plan, &self.dir.bundle()).await?;
         }
         let (mut fetch_environment, mut secrets) = (Vec::new(), Vec::new());
         // A unit's apply may fetch the sources of its dependencies, to read their outputs.
@@ -46,9 +45,11 @@ impl Supervisor<'_> {
         let rules = app.rules.for_repo(&subject.repo);
         environment.extend(rules.env(&task.root.id));
         let distribution = app.engines.for_root(&task.root);
+        let mirror = app.data.mirror_dir(&subject.repo);
         let spec = Spec {
             task: task.clone(),
             work: self.work.clone(),
+            confinement: app.sandbox.as_ref().map(|sandbox| sandbox.confinement(&mirror)),
             distribution,
             timeout: if self.is_apply() {
                 app.settings.apply_timeout
@@ -73,13 +74,7 @@ impl Supervisor<'_> {
             remove(&work.0)?;
             fs::create_dir_all(dir.path())?;
             mirror.checkout(&commit, &work.checkout())?;
-            // A committed one must not pass for state that this run could not save.
-            if let Some(errored) =
-                work.errored_state(&root).filter(|it| it.symlink_metadata().is_ok())
-            {
-                fs::remove_file(errored)?;
-            }
-            Ok(())
+            Ok(work.clear_errored_state(&root)?)
         })
         .await
     }

@@ -31,7 +31,7 @@ pub use workers::start;
 use crate::config::{Allowlist, Rules, Settings};
 use crate::forge::Forges;
 use crate::report::Reporter;
-use crate::runner::Engines;
+use crate::runner::{Engines, Sandbox};
 use crate::store::Store;
 
 /// What a running server is made of.
@@ -43,6 +43,7 @@ pub struct App {
     pub store: Store,
     pub forges: Forges,
     pub engines: Engines,
+    pub sandbox: Option<Sandbox>,
     pub reporter: Reporter,
     /// The operator's variables, which every run gets.
     pub environment: BTreeMap<String, String>,

@@ -1,7 +1,9 @@
 //! Runs git so that neither the operator's settings nor a repository can change what it does.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::Engine as _;
@@ -23,6 +25,8 @@ const SETTINGS: [&str; 8] = [
     "http.lowSpeedLimit=1",
     "http.lowSpeedTime=120",
 ];
+
+static ENVIRONMENT: OnceLock<BTreeMap<String, String>> = OnceLock::new();
 
 /// A login for every repository under `base`.
 pub struct Credentials {
@@ -57,8 +61,18 @@ impl Credentials {
     }
 }
 
+/// From now on git gets only these variables. Nor does it read the files in the home directory:
+/// a run can write those, and they can name programs to start.
+pub fn isolate(mut environment: BTreeMap<String, String>) {
+    environment.retain(|name, _| !["HOME", "XDG_CONFIG_HOME"].contains(&name.as_str()));
+    ENVIRONMENT.get_or_init(|| environment);
+}
+
 pub(super) fn git(directory: &Path) -> Command {
     let mut command = Command::new("git");
+    if let Some(environment) = ENVIRONMENT.get() {
+        command.env_clear().envs(environment);
+    }
     command.arg("-C").arg(directory);
     for setting in SETTINGS {
         command.args(["-c", setting]);

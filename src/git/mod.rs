@@ -10,5 +10,5 @@ mod mirror;
 mod origin;
 
 pub use checkout::{Checkout, Snapshot};
-pub use command::{Credentials, check_version};
+pub use command::{Credentials, check_version, isolate};
 pub use mirror::{Merge, Mirror, Remote};

@@ -50,6 +50,7 @@ impl Snapshot {
                 if path.ends_with(".git")
                     || path.ends_with(".terraform/providers")
                     || path == work.plugin_cache()
+                    || path == work.temp_dir()
                     || (path.ends_with(CACHE) && path != own_cache)
                 {
                     continue;
@@ -72,7 +73,8 @@ impl Snapshot {
     /// Archives what has appeared or changed since this snapshot.
     pub fn bundle(&self, spec: &Spec, manifest: &Manifest, target: &Path) -> Result<()> {
         let work = &spec.work;
-        fs::write(work.manifest(), serde_json::to_vec(manifest)?)?;
+        // A new file, so as not to write through a link that the plan left here.
+        File::create_new(work.manifest())?.write_all(&serde_json::to_vec(manifest)?)?;
         let file = BufWriter::new(File::create(target)?);
         let mut archive = tar::Builder::new(GzEncoder::new(file, Compression::fast()));
         archive.follow_symlinks(false);

@@ -1,4 +1,8 @@
+//! What the server's children inherit.
+
 use std::collections::BTreeMap;
+
+use tracing::warn;
 
 use crate::config::SETTING_PREFIXES;
 
@@ -12,11 +16,47 @@ const DECIDED_PER_RUN: [&str; 6] = [
     "TG_WORKING_DIR",
 ];
 
-/// The server's environment as runs get it: without Mangrove's own settings, which hold its secrets.
-pub fn operator_environment() -> BTreeMap<String, String> {
-    std::env::vars_os()
+/// A shorter secret can be part of another value by chance, as `mangrove` is of a `PATH`.
+const UNMISTAKABLE: usize = 16;
+
+/// The server's environment without Mangrove's own settings, or its secrets under any other name.
+pub fn operator_environment(secrets: &[String]) -> BTreeMap<String, String> {
+    let mut variables: BTreeMap<String, String> = std::env::vars_os()
         .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
         .filter(|(name, _)| !SETTING_PREFIXES.iter().any(|prefix| name.starts_with(prefix)))
         .filter(|(name, _)| !DECIDED_PER_RUN.contains(&name.as_str()))
-        .collect()
+        .collect();
+    let is_secret = |value: &str| secrets.iter().any(|secret| holds(value, secret));
+    for (name, _) in variables.extract_if(.., |_, value| is_secret(value)) {
+        warn!(
+            "runs do not get {name}, which holds one of Mangrove's own secrets; if they need it, \
+             give it another value, or set it under `env` in the server rules"
+        );
+    }
+    variables
+}
+
+fn holds(value: &str, secret: &str) -> bool {
+    match secret.trim() {
+        "" => false,
+        secret if secret.len() < UNMISTAKABLE => value.trim() == secret,
+        secret => value.contains(secret),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_secret_is_found_inside_a_value_and_a_short_one_only_whole() {
+        for (value, secret, expected) in [
+            ("https://bot:0123456789abcdef@git.test", "0123456789abcdef\n", true),
+            ("mangrove\n", "mangrove", true),
+            ("/opt/mangrove/bin", "mangrove", false),
+            ("", " ", false),
+        ] {
+            assert_eq!(holds(value, secret), expected, "{value}");
+        }
+    }
 }

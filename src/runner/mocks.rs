@@ -7,6 +7,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tempfile::TempDir;
 
 use super::call::Call;
 use super::session::{Result, Session};
@@ -107,13 +108,14 @@ fn adds_to(real: &Value, mock: &Value) -> bool {
 
 /// Reads them as a unit without mocks would. Null when there are none.
 async fn real_outputs(session: &mut Session<'_>, dependency: &Path) -> Result<Value> {
-    let dir = session.dir.private("probe");
-    let probe = dir.join("terragrunt.hcl.json");
+    let parent = session.spec.work.temp_dir();
+    let dir = session.check(fs::create_dir_all(&parent).and_then(|()| TempDir::new_in(parent)))?;
+    let probe = dir.path().join("terragrunt.hcl.json");
     let config = json!({
         "dependency": { "it": { "config_path": dependency, "mock_outputs": {} } },
         "inputs": { "outputs": "${dependency.it.outputs}" },
     });
-    session.check(fs::create_dir_all(dir).and_then(|()| fs::write(&probe, config.to_string())))?;
+    session.check(fs::write(&probe, config.to_string()))?;
     let rendered = render(session, Some(&probe)).await?;
     Ok(rendered.and_then(|it| it.inputs.get("outputs").cloned()).unwrap_or_default())
 }

@@ -1,4 +1,4 @@
-//! Spec in, result out. A run is a process of its own, `mangrove run DIR`, that knows nothing of the
+//! Spec in, result out. A run is a process of its own, `mangrove run`, that knows nothing of the
 //! store or the forges. It talks to the server only through the files of a [`RunDir`].
 
 mod apply;
@@ -10,10 +10,13 @@ mod format;
 mod inspect;
 mod log;
 mod mocks;
+mod named_files;
 mod output;
 mod plan;
 mod process;
+mod processes;
 mod run_dir;
+mod sandbox;
 mod secrets;
 mod session;
 mod spec;
@@ -21,31 +24,37 @@ mod stop;
 mod strays;
 mod terragrunt;
 
-use std::path::Path;
-
 use anyhow::{Context, Result};
 
 pub use engine::Engines;
 pub use environment::operator_environment;
 pub use process::Process;
 pub use run_dir::RunDir;
+pub use sandbox::Sandbox;
 pub use spec::{Spec, WorkDir};
 
 use crate::gate::{Action, Outcome};
 use session::Session;
 
-/// The whole life of a run process.
-pub async fn execute(directory: &Path) -> Result<()> {
+/// The whole life of a run process, which starts in its directory.
+pub async fn execute() -> Result<()> {
     // In a session of its own, the run outlives the server and its terminal.
     let id = rustix::process::setsid().context("a run must be started by the server")?;
-    let dir = RunDir::at(directory.to_owned());
+    let dir = RunDir::at(std::env::current_dir()?);
     dir.note_session(id)?;
     let spec = dir.take_spec()?;
+    if let Some(confinement) = &spec.confinement {
+        confinement.enter(&dir, &spec.work).context("the run could not be sandboxed")?;
+    }
     let mut session = Session::start(&dir, &spec)?;
     let outcome = match &spec.task.action {
+        _ if let Err(refusal) = session.check(named_files::check(&spec)) => Err(refusal),
         Action::Plan { args, preview } => plan::run(&mut session, args, *preview).await,
         Action::Inspect => inspect::run(&mut session).await,
         Action::Apply { engine, .. } => apply::run(&mut session, engine).await,
     };
-    dir.write_outcome(&session.close(outcome.unwrap_or_else(Outcome::Failed)))
+    dir.write_outcome(&session.close(outcome.unwrap_or_else(Outcome::Failed)))?;
+    // The server clears up too, but it may be away for long.
+    let _ = std::fs::remove_file(spec.work.plan_file());
+    Ok(dir.discard_private()?)
 }

@@ -31,12 +31,15 @@ impl Process {
         // This name stays good when an upgrade replaces the binary under a running server.
         let own = Path::new("/proc/self/exe");
         let program = if own.exists() { own.to_owned() } else { std::env::current_exe()? };
+        let temp_dir = spec.confinement.as_ref().map(|it| it.temp_dir(&spec.work)).transpose()?;
         let child = Command::new(program)
             .arg0("mangrove")
             .arg("run")
-            .arg(dir.path())
+            // Not an argument: anyone can read those, and a run's id is the key to its log.
+            .current_dir(dir.path())
             .env_clear()
             .envs(environment)
+            .envs(temp_dir.map(|path| ("TMPDIR", path)))
             .stdin(dir.pulse()?)
             .stdout(Stdio::null())
             .stderr(File::options().create(true).append(true).open(dir.log())?)

@@ -11,6 +11,8 @@ use tempfile::NamedTempFile;
 use super::spec::Spec;
 use crate::gate::Outcome;
 
+const PRIVATE: &str = "private-";
+
 #[derive(Debug, Clone)]
 pub struct RunDir(PathBuf);
 
@@ -40,7 +42,16 @@ impl RunDir {
 
     /// The engine's own output, which may not be shown.
     pub(super) fn private(&self, name: &str) -> PathBuf {
-        self.0.join(format!("private-{name}"))
+        self.0.join(format!("{PRIVATE}{name}"))
+    }
+
+    pub(super) fn discard_private(&self) -> io::Result<()> {
+        for entry in fs::read_dir(&self.0)?.flatten() {
+            if entry.file_name().as_encoded_bytes().starts_with(PRIVATE.as_bytes()) {
+                fs::remove_file(entry.path())?;
+            }
+        }
+        Ok(())
     }
 
     pub fn request_stop(&self) -> io::Result<()> {

@@ -16,7 +16,7 @@ use super::engine::not_started;
 use super::log::{Log, Transcript};
 use super::output::{Conclusion, Output};
 use super::stop::Stop;
-use super::{RunDir, Spec, secrets, terragrunt};
+use super::{RunDir, Spec, sandbox, secrets, terragrunt};
 use crate::gate::{Cause, Engine, Failure, Outcome, Step};
 
 const TICK: Duration = Duration::from_millis(50);
@@ -202,16 +202,17 @@ impl<'a> Session<'a> {
         if logging == Logging::Held {
             self.log.say("[Its output is held until the secrets in it are known.]");
         }
-        let spawned = Command::new(program)
+        let mut command = Command::new(program);
+        command
             .args(args())
             .current_dir(dir)
             .envs(self.environment.iter().chain(&call.environment).cloned())
             .stdin(Stdio::null())
             .stdout(stdout)
             .stderr(sink)
-            .process_group(0)
-            .spawn();
-        let child = spawned.map_err(|error| not_started(spec, program, &error))?;
+            .process_group(0);
+        let child =
+            sandbox::spawn(&mut command).map_err(|error| not_started(spec, program, &error))?;
         let mut transcript = Transcript::open(&raw, output)?;
         let followed = (logging == Logging::Live).then_some(&mut transcript);
         let status = self.attend(child, is_wrapped, followed).await?;

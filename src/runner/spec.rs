@@ -4,6 +4,7 @@ use std::time::Duration;
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
+use super::sandbox::Confinement;
 use super::terragrunt;
 use crate::gate::Task;
 use crate::model::{Distribution, RepoPath};
@@ -14,6 +15,7 @@ use crate::roots::{Root, Unit};
 pub struct Spec {
     pub task: Task,
     pub work: WorkDir,
+    pub confinement: Option<Confinement>,
     pub distribution: Distribution,
     /// The run keeps to this by itself, so that it holds while the server is away.
     pub timeout: Duration,
@@ -51,9 +53,21 @@ impl WorkDir {
         self.0.join("repo")
     }
 
-    /// Where an engine leaves state that its backend refused.
+    /// Where an engine leaves state that its backend refused. The server moves that file, so no link
+    /// of the repository's may lead it elsewhere.
     pub fn errored_state(&self, root: &Root) -> Option<PathBuf> {
-        Some(self.engine_dir(root)?.join("errored.tfstate"))
+        self.errored_name(root).filter(|path| !path.is_symlink())
+    }
+
+    /// A committed one must not pass for state that this run could not save.
+    pub fn clear_errored_state(&self, root: &Root) -> std::io::Result<()> {
+        let committed = self.errored_name(root).filter(|path| path.symlink_metadata().is_ok());
+        committed.map_or(Ok(()), std::fs::remove_file)
+    }
+
+    fn errored_name(&self, root: &Root) -> Option<PathBuf> {
+        let dir = self.engine_dir(root)?.canonicalize().ok()?;
+        dir.starts_with(self.0.canonicalize().ok()?).then(|| dir.join("errored.tfstate"))
     }
 
     /// Stands in for the forge when a unit's source is a commit of this same repository.
@@ -77,6 +91,10 @@ impl WorkDir {
 
     pub(super) fn manifest(&self) -> PathBuf {
         self.0.join("manifest.json")
+    }
+
+    pub(super) fn temp_dir(&self) -> PathBuf {
+        self.0.join("tmp")
     }
 
     pub(super) fn plugin_cache(&self) -> PathBuf {

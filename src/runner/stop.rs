@@ -1,11 +1,12 @@
 //! Stops a command. An engine gets one SIGINT, since a second makes it quit without saving state.
 
 use std::collections::HashSet;
-use std::fs;
 use std::io;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+
+use super::processes;
 
 pub struct Stop {
     leader: Pid,
@@ -39,12 +40,5 @@ impl Stop {
 
 /// `None` on a system without `/proc`.
 fn children(parent: Pid) -> Option<Vec<Pid>> {
-    let number = |text: &str| Pid::from_raw(text.parse().ok()?);
-    let child = |entry: fs::DirEntry| {
-        let pid = number(entry.file_name().to_str()?)?;
-        // "pid (name) state parent", and the name may hold anything.
-        let stat = fs::read_to_string(entry.path().join("stat")).ok()?;
-        (number(stat.rsplit_once(") ")?.1.split(' ').nth(1)?)? == parent).then_some(pid)
-    };
-    Some(fs::read_dir("/proc").ok()?.flatten().filter_map(child).collect())
+    Some(processes::all()?.filter(|pid| processes::parent(*pid) == Some(parent)).collect())
 }

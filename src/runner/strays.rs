@@ -1,10 +1,11 @@
 //! What is left running when a run process dies: an engine, or the providers of one.
 
-use std::fs;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, getpgid, getsid, kill_process};
+
+use super::processes;
 
 const POLL: Duration = Duration::from_millis(100);
 
@@ -24,9 +25,7 @@ pub async fn wind_up(session: Pid, work: &Path, grace: Duration) {
 
 /// A session's id can be reused after a reboot, so only those that work in `work` count.
 fn strays(session: Pid, work: &Path) -> impl Iterator<Item = Pid> {
-    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |entry| {
-        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-        let is_ours = fs::read_link(entry.path().join("cwd")).ok()?.starts_with(work);
-        (is_ours && getsid(Some(pid)) == Ok(session)).then_some(pid)
-    })
+    let is_ours =
+        move |pid: &Pid| processes::works_in(*pid, work) && getsid(Some(*pid)) == Ok(session);
+    processes::all().into_iter().flatten().filter(is_ours)
 }

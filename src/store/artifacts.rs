@@ -1,11 +1,13 @@
 //! Logs and bundles, kept in chunks so that neither end holds a whole one in memory.
+//! A log is redacted before it gets here. A bundle cannot be, so it is encrypted.
 
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result};
 use tokio::fs::File;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
+use super::encryption::Place;
 use super::{Store, Tx};
 use crate::gate::Ledger;
 use crate::model::{RunId, SubjectId};
@@ -19,7 +21,7 @@ pub enum Artifact {
 }
 
 impl Artifact {
-    fn kind(self) -> &'static str {
+    pub(super) fn kind(self) -> &'static str {
         match self {
             Self::Log => "log",
             Self::Bundle => "bundle",
@@ -35,6 +37,9 @@ impl Store {
             let mut chunk = Vec::new();
             let is_last =
                 (&mut file).take(CHUNK).read_to_end(&mut chunk).await? < usize::try_from(CHUNK)?;
+            if let Artifact::Bundle = artifact {
+                chunk = self.key.seal(Place { run, kind: artifact.kind(), seq, is_last }, chunk)?;
+            }
             let mut tx = self.begin().await?;
             if seq == 0 {
                 tx.delete_artifact(run.as_str(), artifact).await?;
@@ -54,6 +59,7 @@ impl Store {
         Ok(())
     }
 
+    /// As it is stored.
     pub async fn artifact_chunk(
         &self,
         run: &RunId,
@@ -71,14 +77,24 @@ impl Store {
             .await?)
     }
 
-    pub async fn get_artifact(&self, run: &RunId, artifact: Artifact, path: &Path) -> Result<()> {
+    /// Fails unless every chunk is there, just as it was stored.
+    pub async fn get_bundle(&self, run: &RunId, path: &Path) -> Result<()> {
         let mut file = File::create(path).await?;
-        let mut seq = 0;
-        while let Some(chunk) = self.artifact_chunk(run, artifact, seq).await? {
+        for seq in 0_i64.. {
+            let sealed = self.artifact_chunk(run, Artifact::Bundle, seq).await?;
+            let sealed = sealed.context("the store no longer has the saved plan")?;
+            let open = |is_last| {
+                let place = Place { run, kind: Artifact::Bundle.kind(), seq, is_last };
+                Some((self.key.open(place, &sealed)?, is_last))
+            };
+            let (chunk, is_last) = open(false)
+                .or_else(|| open(true))
+                .context("the saved plan was damaged or altered in the store")?;
             file.write_all(&chunk).await?;
-            seq += 1;
+            if is_last {
+                break;
+            }
         }
-        ensure!(seq > 0, "the store no longer has the {} of run {run}", artifact.kind());
         Ok(file.flush().await?)
     }
 }

@@ -4,6 +4,7 @@
 //! run or a call to a forge, so nothing that reads inside one can see a half-made change.
 
 mod artifacts;
+mod encryption;
 mod history;
 mod jobs;
 mod leases;
@@ -14,7 +15,7 @@ mod outbox;
 mod runs;
 mod subjects;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -23,10 +24,12 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::any::AnyPoolOptions;
+use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{Any, AnyConnection, AnyPool, Connection, Executor, Transaction};
 use tokio::sync::{Mutex, OwnedMutexGuard, watch};
 
 pub use artifacts::Artifact;
+pub use encryption::Key;
 pub use jobs::{ClaimedJob, Job};
 pub use leases::{LEASE, LeaseLost};
 pub use outbox::{Delivery, Message};
@@ -42,6 +45,7 @@ const WRITER_LOCK: i64 = 0x6d61_6e67_726f_7665;
 pub struct Store {
     pool: AnyPool,
     dialect: Dialect,
+    key: Arc<Key>,
     /// Names this server in leases. It is the same after a restart.
     owner: Arc<str>,
     /// Queues this process's writers in order, where SQLite would have them poll.
@@ -74,7 +78,7 @@ pub struct Backlog {
 
 impl Store {
     /// Connects, migrates, and takes back the leases that `owner` held before a restart.
-    pub async fn open(url: &str, owner: &str) -> Result<Self> {
+    pub async fn open(url: &str, owner: &str, key: Key) -> Result<Self> {
         sqlx::any::install_default_drivers();
         let dialect = match url.split_once(':') {
             Some(("sqlite", _)) => Dialect::Sqlite,
@@ -94,6 +98,7 @@ impl Store {
         let store = Self {
             pool,
             dialect,
+            key: Arc::new(key),
             owner: owner.into(),
             turn: Arc::default(),
             commits,
@@ -109,6 +114,21 @@ impl Store {
     pub fn sqlite_url(path: &Path) -> Result<String> {
         let file = url::Url::from_file_path(path).ok().context("the path is not absolute")?;
         Ok(format!("sqlite://{}?mode=rwc", file.path()))
+    }
+
+    /// The files that the open database at `url` may keep on this machine.
+    pub fn files(url: &str) -> Vec<PathBuf> {
+        let options = url.starts_with("sqlite:").then(|| url.parse::<SqliteConnectOptions>().ok());
+        let named = options.flatten().map(|options| options.get_filename().to_owned());
+        let Some(real) = named.as_ref().and_then(|path| path.canonicalize().ok()) else {
+            return Vec::new();
+        };
+        let beside = ["-wal", "-shm", "-journal"].map(|suffix| {
+            let mut name = real.clone().into_os_string();
+            name.push(suffix);
+            PathBuf::from(name)
+        });
+        named.into_iter().chain(beside).collect()
     }
 
     /// Keeps these secrets out of every comment and status.

@@ -56,22 +56,12 @@ impl Credentials {
 }
 
 fn private_key(settings: &ForgeSettings) -> anyhow::Result<Option<EncodingKey>> {
-    let (flag, pem) = match (login::secret(&settings.gh_app_key), &settings.gh_app_key_file) {
-        (None, None) => return Ok(None),
-        (Some(_), Some(_)) => bail!("--gh-app-key and --gh-app-key-file are both set; keep one"),
-        (Some(pem), None) => ("--gh-app-key", pem.expose_secret().as_bytes().to_vec()),
-        (None, Some(file)) => {
-            // The path is left out in case the key itself was given in its place.
-            let pem =
-                std::fs::read(file).context("cannot read --gh-app-key-file; check its path")?;
-            ("--gh-app-key-file", pem)
-        }
-    };
+    let Some(pem) = login::secret(&settings.gh_app_key) else { return Ok(None) };
     // A public key parses too, so only signing shows that this one is usable.
-    let key = EncodingKey::from_rsa_pem(&pem)
+    let key = EncodingKey::from_rsa_pem(pem.expose_secret().as_bytes())
         .ok()
         .filter(|key| octocrab::auth::create_jwt(AppId(0), key).is_ok());
-    key.map(Some).with_context(|| {
-        format!("{flag} is not an RSA private key; give the whole .pem file from the App's page")
-    })
+    key.map(Some).context(
+        "--gh-app-key is not an RSA private key; give the whole .pem file from the App's page",
+    )
 }

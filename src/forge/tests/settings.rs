@@ -19,8 +19,6 @@ fn each_mistake_names_its_flag() {
         ("--gh-app-id 1", "set --gh-app-key-file"),
         ("--gh-app-id 1 --gh-token t", "keep either --gh-token"),
         ("--gh-app-id 1 --gh-app-key '-----BEGIN hunter2'", "--gh-app-key is not an RSA"),
-        ("--gh-app-id 1 --gh-app-key-file hunter2.pem", "cannot read --gh-app-key-file"),
-        ("--gh-app-key k --gh-app-key-file f", "keep one"),
         ("--gh-token t --gh-webhook-secret s --gh-hostname ssh://h", "--gh-hostname must"),
         ("--gitlab-user u", "set --gitlab-token"),
         ("--gitlab-token t", "--gitlab-webhook-secret is missing"),

@@ -81,6 +81,11 @@ CREATE TABLE artifacts (
     PRIMARY KEY (run_id, kind, seq)
 );
 
+-- The ids of the keys that bundles are encrypted under. So far there is only ever one.
+CREATE TABLE encryption_keys (
+    id TEXT PRIMARY KEY
+);
+
 -- Every apply that ever started. The primary key is what makes a plan apply at most once.
 CREATE TABLE applies (
     plan_id TEXT PRIMARY KEY,

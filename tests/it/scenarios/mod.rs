@@ -9,6 +9,7 @@ mod crashes;
 mod credentials;
 mod deleted;
 mod engines;
+mod isolation;
 mod jobs;
 mod kit;
 mod locks;

@@ -38,9 +38,10 @@ async fn a_rejected_token_stops_the_start_and_an_outage_does_not(setup: Setup) {
     assert_snapshot!(world.launch().option("--gh-token", "revoked-token").refusal().await, @"error: [host] answered GET /api/v3/user with 401 Unauthorized; check --gh-token");
 
     let forge = DeadEnd::reserve();
-    let log =
-        world.launch().option("--gh-hostname", &format!("http://{}", forge.host())).log().await;
+    let launch = world.launch().option("--sandbox", "off");
+    let log = launch.option("--gh-hostname", &format!("http://{}", forge.host())).log().await;
     assert_snapshot!(log, @"
+    [time]  WARN sandbox: off; a run can read the database, the key and other runs' files
     [time] ERROR cannot reach [host]: Connection refused (os error 111); check --gh-hostname, the proxy variables and SSL_CERT_FILE; webhooks are kept until it answers
     [time]  INFO listening on http://[host] offline=true pool_size=4
     ");

@@ -20,6 +20,7 @@ mod server;
 mod settle;
 mod setup;
 mod sim;
+mod stored;
 mod verdict;
 mod workbench;
 

@@ -1,0 +1,123 @@
+//! Keeps a run from the server's files and from other runs', with Landlock.
+//!
+//! There are two walls. The run process keeps its own two directories, so a link in the repository
+//! leads it nowhere else. Each engine command loses the run directory too, so it cannot forge the
+//! log, the result or the bundle.
+
+#[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
+mod kernel;
+mod paths;
+
+use std::fs::DirBuilder;
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::thread;
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+use tokio::process::{Child, Command};
+use tracing::{info, warn};
+
+use super::{RunDir, WorkDir};
+use crate::config::SandboxMode;
+use kernel::Wall;
+use paths::{Access, Hidden};
+
+/// Where tools keep their caches and settings, and which they make on first use.
+const HOME_DIRECTORIES: [&str; 7] =
+    [".aws", ".azure", ".cache", ".config", ".kube", ".local", ".ssh"];
+
+/// Providers put sockets in `TMPDIR`, and a socket's whole path must fit in 107 bytes.
+const LONGEST_TMPDIR: usize = 85;
+
+/// Set in a run process that is confined, as that holds for the whole process too.
+static ENGINE_WALL: OnceLock<Wall> = OnceLock::new();
+
+/// The server's side: what every run is kept from.
+pub struct Sandbox {
+    private: Vec<PathBuf>,
+}
+
+/// One run's side.
+#[derive(Serialize, Deserialize)]
+pub struct Confinement {
+    hidden: Hidden,
+    /// Read-only. The checkout borrows its objects.
+    mirror: PathBuf,
+}
+
+impl Sandbox {
+    /// Logs what is in force. `private` holds absolute paths.
+    pub fn start(mode: SandboxMode, private: Vec<PathBuf>) -> Result<Option<Self>> {
+        const EXPOSED: &str = "a run can read the database, the key and other runs' files";
+        if mode == SandboxMode::Off {
+            warn!("sandbox: off; {EXPOSED}");
+            return Ok(None);
+        }
+        kernel::shield_memory()?;
+        match kernel::describe() {
+            Ok(description) => info!("sandbox: {description}"),
+            Err(lack) if mode == SandboxMode::Required => {
+                bail!("--sandbox is `required`, but {lack}; mend that, or set --sandbox auto")
+            }
+            Err(lack) => {
+                warn!("sandbox: none, because {lack}; {EXPOSED}");
+                return Ok(None);
+            }
+        }
+        if rustix::process::geteuid().is_root() {
+            warn!("runs are root, whom no sandbox holds for certain; start as another user");
+        }
+        let hidden = Hidden::resolve(&private);
+        if let Some(home) = std::env::home_dir().filter(|home| hidden.freezes(home)) {
+            info!("runs cannot add files directly to {}, which holds Mangrove's", home.display());
+            for name in HOME_DIRECTORIES {
+                // Fails when it is there already, or when no run could have made it either.
+                let _ = DirBuilder::new().mode(0o700).create(home.join(name));
+            }
+        }
+        Ok(Some(Self { private }))
+    }
+
+    /// Links are followed anew for each run, because a mounted secret moves when it changes.
+    pub fn confinement(&self, mirror: &Path) -> Confinement {
+        Confinement { hidden: Hidden::resolve(&self.private), mirror: mirror.to_owned() }
+    }
+}
+
+impl Confinement {
+    /// The run's own, unless its path is too long for a socket.
+    pub(super) fn temp_dir(&self, work: &WorkDir) -> io::Result<PathBuf> {
+        let own = work.temp_dir();
+        DirBuilder::new().recursive(true).create(&own)?;
+        let shared = ["/tmp", "/var/tmp", "/dev/shm"].map(PathBuf::from);
+        let shared = shared.into_iter().find(|dir| dir.is_dir() && !self.hidden.freezes(dir));
+        Ok(shared.filter(|_| own.as_os_str().len() > LONGEST_TMPDIR).unwrap_or(own))
+    }
+
+    /// Confines this process, which must still have only one thread.
+    pub(super) fn enter(&self, dir: &RunDir, work: &WorkDir) -> Result<()> {
+        let mut grants = self.hidden.all_else();
+        grants.extend([(self.mirror.clone(), Access::Read), (work.0.clone(), Access::All)]);
+        let engine = Wall::around(&grants)?;
+        ENGINE_WALL.set(engine).ok().context("the process is confined already")?;
+        grants.push((dir.path().to_owned(), Access::All));
+        Ok(Wall::around(&grants)?.enter()?)
+    }
+}
+
+/// Starts a command that may run a repository's code.
+pub(super) fn spawn(command: &mut Command) -> io::Result<Child> {
+    let Some(wall) = ENGINE_WALL.get() else { return command.spawn() };
+    let runtime = tokio::runtime::Handle::current();
+    // A wall holds one thread and what that starts, so a thread is spent on each command.
+    let confined = || {
+        let _runtime = runtime.enter();
+        wall.enter()?;
+        command.spawn()
+    };
+    thread::scope(|scope| thread::Builder::new().spawn_scoped(scope, confined).map(|it| it.join()))?
+        .map_err(|_| io::Error::other("the sandbox failed"))?
+}
