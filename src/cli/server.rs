@@ -17,7 +17,7 @@ use tracing_subscriber::prelude::*;
 
 use crate::config::{LogLevel, Rules, Settings};
 use crate::flow::{self, App, DataDir};
-use crate::forge::{ForgeError, Forges};
+use crate::forge::{ForgeError, Forges, Webhooks};
 use crate::redact::Redactor;
 use crate::report::Reporter;
 use crate::runner::{Engines, Sandbox, operator_environment};
@@ -34,7 +34,8 @@ pub async fn serve(settings: Settings, secret_files: Vec<PathBuf>) -> Result<()>
     let allowlist = settings.repo_allowlist.clone().context(
         "--repo-allowlist is missing; name the repositories to serve, such as 'git.example.com/acme/*'",
     )?;
-    let forges = Forges::new(&settings.forges)?;
+    let webhooks = if settings.poll.is_some() { Webhooks::Optional } else { Webhooks::Needed };
+    let forges = Forges::new(&settings.forges, webhooks)?;
     let rules = read_rules(&settings)?;
     let prices = cost::load_sheets(&settings.price_sheet).context("cannot load --price-sheet")?;
     let engines = Engines::find(settings.default_tf_distribution)?;

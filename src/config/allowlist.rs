@@ -4,12 +4,14 @@ use std::str::FromStr;
 
 use regex::{Regex, RegexBuilder};
 
-use crate::model::Repo;
+use crate::model::{Host, Repo};
 
 #[derive(Debug, Clone, Default)]
 pub struct Allowlist {
     allowed: Vec<Regex>,
     denied: Vec<Regex>,
+    /// The rules that allow, as they were written.
+    written: Vec<String>,
 }
 
 impl Allowlist {
@@ -19,6 +21,26 @@ impl Allowlist {
             |rules: &[Regex]| rules.iter().any(|rule| names.iter().any(|name| rule.is_match(name)));
         any(&self.allowed) && !any(&self.denied)
     }
+
+    /// The paths on `host` that are named in full.
+    pub fn paths_on(&self, host: &Host) -> Vec<&str> {
+        let exact = self.written.iter().filter(|rule| !rule.contains('*'));
+        let on_host = exact.filter_map(|rule| rule.split_once('/')).filter(|it| names(it.0, host));
+        on_host.map(|(_, path)| path).collect()
+    }
+
+    /// Whether a rule with a `*` could match on `host`.
+    pub fn has_pattern_on(&self, host: &Host) -> bool {
+        let mut starts = self.written.iter().filter_map(|rule| Some(rule.split_once('*')?.0));
+        starts.any(|start| match start.split_once('/') {
+            Some((name, _)) => names(name, host),
+            None => host.as_str().starts_with(&start.to_lowercase()),
+        })
+    }
+}
+
+fn names(name: &str, host: &Host) -> bool {
+    name.eq_ignore_ascii_case(host.as_str()) || name.eq_ignore_ascii_case(host.without_port())
 }
 
 impl FromStr for Allowlist {
@@ -30,7 +52,10 @@ impl FromStr for Allowlist {
         for rule in text.split(',').map(str::trim).filter(|rule| !rule.is_empty()) {
             let (side, rule) = match rule.strip_prefix('!') {
                 Some(rule) => (&mut list.denied, rule),
-                None => (&mut list.allowed, rule),
+                None => {
+                    list.written.push(rule.into());
+                    (&mut list.allowed, rule)
+                }
             };
             if rule.contains("://") || (!rule.contains('*') && rule.split('/').count() < 3) {
                 return Err(format!(
@@ -69,6 +94,21 @@ mod tests {
                 allowed,
                 "{rules} on {repo}"
             );
+        }
+    }
+
+    #[test]
+    fn a_host_is_searched_only_as_far_as_its_rules_need() {
+        let host = "git.example:8443".parse().unwrap();
+        for (rules, paths, has_pattern) in [
+            ("Git.example/a/b, git.example:8443/a/b/c, other/d/e", &["a/b", "a/b/c"][..], false),
+            ("git.example:1/*, other*, !git.example/*, !git.example/a/b", &[], false),
+            ("git.example/acme/*", &[], true),
+            ("*/acme/infra", &[], true),
+        ] {
+            let list: Allowlist = rules.parse().unwrap();
+            assert_eq!(list.paths_on(&host), paths, "{rules}");
+            assert_eq!(list.has_pattern_on(&host), has_pattern, "{rules}");
         }
     }
 

@@ -1,12 +1,20 @@
 //! The flags that connect Mangrove to its forges.
 
 use std::num::NonZeroU32;
+use std::time::Duration;
 
 use secrecy::SecretString;
+
+use super::quantity::period;
 
 // A forge is in use once any of its login or webhook flags has a value. `Forges::new` checks them.
 #[derive(Debug, Clone, clap::Args)]
 pub struct ForgeSettings {
+    /// How long a forge may take to answer one request
+    // The default outlasts the ten seconds for which GitLab waits on its status lock.
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = period)]
+    pub forge_timeout: Duration,
+
     /// Login of the GitHub account behind --gh-token. GitHub is asked when this is unset
     #[arg(long, value_name = "LOGIN", help_heading = "GitHub")]
     pub gh_user: Option<String>,

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 
 use super::App;
 use crate::forge::Event;
-use crate::model::{CommitId, Repo};
+use crate::model::{Comment, CommentId, CommitId, MrNumber, Repo};
 use crate::report::MARKER;
 use crate::store::Job;
 
@@ -22,6 +22,7 @@ impl App {
             Event::Changed { repo, .. }
             | Event::Reviewed { repo, .. }
             | Event::Commented { repo, .. }
+            | Event::CommentDeleted { repo, .. }
             | Event::Pushed { repo, .. }
             | Event::ChecksRestarted { repo, .. }
                 if !self.allowlist.allows(&repo) =>
@@ -33,7 +34,10 @@ impl App {
                 return Ok(Accepted::Ignored);
             }
             Event::Commented { repo, number, comment } => {
-                (repo, number, Job::Comment { comment, received_at })
+                return self.accept_comment(&repo, number, comment, received_at).await;
+            }
+            Event::CommentDeleted { repo, number, id } => {
+                return self.accept_deletion(&repo, number, id).await;
             }
             Event::Changed { repo, number } => (repo, number, Job::Reconcile),
             Event::Reviewed { repo, number } => (repo, number, Job::ReadReviews),
@@ -45,6 +49,38 @@ impl App {
         let mut tx = self.store.begin().await?;
         let subject = tx.subject_for(&repo, number).await?;
         tx.enqueue(subject, &job).await?;
+        tx.commit().await?;
+        Ok(Accepted::Stored)
+    }
+
+    async fn accept_comment(
+        &self,
+        repo: &Repo,
+        number: MrNumber,
+        comment: Comment,
+        received_at: Timestamp,
+    ) -> Result<Accepted> {
+        let mut tx = self.store.begin().await?;
+        let subject = tx.subject_for(repo, number).await?;
+        let subject = tx.subject(subject).await?;
+        self.take_comment(&mut tx, &subject, comment, received_at).await?;
+        tx.commit().await?;
+        Ok(Accepted::Stored)
+    }
+
+    async fn accept_deletion(
+        &self,
+        repo: &Repo,
+        number: MrNumber,
+        id: CommentId,
+    ) -> Result<Accepted> {
+        let mut tx = self.store.begin().await?;
+        if !tx.standing_comments(repo).await?.contains(&(number, id)) {
+            return Ok(Accepted::Ignored);
+        }
+        let subject = tx.subject_for(repo, number).await?;
+        let subject = tx.subject(subject).await?;
+        tx.resend_comment(&subject, id).await?;
         tx.commit().await?;
         Ok(Accepted::Stored)
     }
@@ -61,11 +97,10 @@ impl App {
     async fn accept_push(&self, repo: &Repo, branch: &str) -> Result<Accepted> {
         let mut tx = self.store.begin().await?;
         let subjects = tx.subjects_based_on(repo, branch).await?;
-        if subjects.is_empty() {
-            return Ok(Accepted::Ignored);
-        }
+        let accepted = if subjects.is_empty() { Accepted::Ignored } else { Accepted::Stored };
         tx.reconcile_all(subjects).await?;
+        // Even so the repository is now known, and will be swept.
         tx.commit().await?;
-        Ok(Accepted::Stored)
+        Ok(accepted)
     }
 }

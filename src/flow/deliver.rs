@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use tracing::{error, warn};
 
 use super::App;
-use super::workers::{Work, backoff, is_outage};
+use super::workers::{Work, backoff, is_outage, obey_rate_limit};
 use crate::forge::{Forge, ForgeError, StatusTarget, Written};
 use crate::gate::Moment;
 use crate::model::CommentId;
@@ -20,7 +20,7 @@ const MOST_REFUSALS: i64 = 14;
 
 #[async_trait]
 impl Work for Delivery {
-    const WIDTH: usize = 8;
+    const WIDTH: usize = 32;
 
     async fn claim(app: &App) -> Result<Option<Self>> {
         app.store.claim_delivery().await
@@ -40,14 +40,21 @@ impl Work for Delivery {
                 (forge.set_status(&subject.repo, target, status).await?, None)
             }
             Message::Comment(post) => {
-                let written = write_comment(forge, self, post).await?;
+                let (written, exhibits) = match write_comment(forge, self, post).await {
+                    Err(ForgeError::TooLarge(why)) => {
+                        warn!(repo = %subject.repo, mr = %subject.number, "writing a summary: {why}");
+                        let summary = post.summary();
+                        (write_comment(forge, self, &summary).await?, summary.exhibits)
+                    }
+                    written => (written?, post.exhibits.clone()),
+                };
                 let since = Moment { by_forge: written.at, by_us: Timestamp::now() };
-                (Some(written.id.to_string()), Some((post, since)))
+                (Some(written.id.to_string()), Some((exhibits, since)))
             }
         };
         let mut tx = app.store.begin().await?;
-        if let Some((post, since)) = shown {
-            for exhibit in &post.exhibits {
+        if let Some((exhibits, since)) = shown {
+            for exhibit in &exhibits {
                 tx.record_showing(subject.id, exhibit, since).await?;
             }
         }
@@ -64,27 +71,29 @@ impl Work for Delivery {
             return tx.commit().await;
         }
         warn!(%repo, %mr, "cannot write a comment or status: {failure:#}");
-        if let Some(ForgeError::RateLimited(wait)) = failure.downcast_ref() {
-            tx.pause_deliveries(&self.subject, *wait).await?;
-        }
+        obey_rate_limit(app, &mut tx, repo, failure).await?;
         tx.postpone_delivery(self, backoff(self.failures, Some(failure))).await?;
         tx.commit().await
     }
 }
 
-async fn write_comment(forge: &dyn Forge, delivery: &Delivery, post: &Post) -> Result<Written> {
+async fn write_comment(
+    forge: &dyn Forge,
+    delivery: &Delivery,
+    post: &Post,
+) -> Result<Written, ForgeError> {
     let (repo, number) = (&delivery.subject.repo, delivery.subject.number);
     if let Some(id) = delivery.receipt.as_deref().and_then(|id| id.parse().ok()) {
         match forge.edit_comment(repo, number, CommentId(id), &post.body).await {
             Err(ForgeError::NotFound(_)) => {}
-            edited => return Ok(edited?),
+            edited => return edited,
         }
     }
     // An earlier try may have posted it, and only the answer was lost.
     if delivery.attempt > 1
         && let Some(id) = forge.find_comment(repo, number, &post.marker).await?
     {
-        return Ok(forge.edit_comment(repo, number, id, &post.body).await?);
+        return forge.edit_comment(repo, number, id, &post.body).await;
     }
-    Ok(forge.post_comment(repo, number, &post.body).await?)
+    forge.post_comment(repo, number, &post.body).await
 }

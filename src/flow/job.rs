@@ -7,8 +7,8 @@ use async_trait::async_trait;
 use tracing::{Instrument, info_span, warn};
 
 use super::turn::Turn;
-use super::workers::{Work, backoff, is_outage};
-use super::{App, apply, comment, reconcile};
+use super::workers::{Work, backoff, is_outage, obey_rate_limit};
+use super::{App, apply, comment, inbox, reconcile};
 use crate::model::RunId;
 use crate::store::{ClaimedJob, Job, RunState};
 
@@ -19,7 +19,7 @@ const HINT_ATTEMPTS: i64 = 15;
 
 #[async_trait]
 impl Work for ClaimedJob {
-    const WIDTH: usize = 16;
+    const WIDTH: usize = 32;
 
     async fn claim(app: &App) -> Result<Option<Self>> {
         app.store.claim_job().await
@@ -30,6 +30,9 @@ impl Work for ClaimedJob {
             match &self.job {
                 Job::Reconcile => reconcile::reconcile(app, self).await,
                 Job::ReadReviews => reconcile::read_reviews(app, self).await,
+                Job::Comment { comment, received_at } if inbox::is_overdue(*received_at) => {
+                    inbox::decline_overdue(app, self, comment).await
+                }
                 Job::Comment { comment, received_at } => {
                     comment::handle(app, self, comment, *received_at).await
                 }
@@ -53,6 +56,7 @@ impl Work for ClaimedJob {
             Job::StartApply(run) if out_of_time => apply::give_up(app, self, run, cause).await,
             job => {
                 let mut tx = app.store.begin().await?;
+                obey_rate_limit(app, &mut tx, &self.subject.repo, error).await?;
                 if job.is_hint() && self.attempt >= HINT_ATTEMPTS && !is_outage(error) {
                     tx.complete(self).await?;
                 } else {

@@ -9,6 +9,7 @@ use super::observe::observe;
 use super::turn::Turn;
 use super::workers::backoff;
 use crate::gate::Problem;
+use crate::model::Repo;
 use crate::store::ClaimedJob;
 
 pub(super) async fn reconcile(app: &Arc<App>, job: &ClaimedJob) -> Result<()> {
@@ -32,13 +33,24 @@ pub(super) async fn read_reviews(app: &App, job: &ClaimedJob) -> Result<()> {
     tx.commit().await
 }
 
-/// Makes up for webhooks that never came, by looking at every open merge request again.
+/// Makes up for webhooks that never came: looks at every open merge request again, and has every
+/// repository swept for what we have not heard of.
 pub async fn reconcile_open(app: &App) -> Result<()> {
     let mut tx = app.store.begin().await?;
-    let open = tx.open_subjects().await?;
-    let served = open.into_iter().filter(|subject| {
-        app.allowlist.allows(&subject.repo) && app.forges.at(&subject.repo.host).is_ok()
-    });
-    tx.reconcile_all(Vec::from_iter(served.map(|subject| subject.id))).await?;
+    let mut open = tx.open_subjects().await?;
+    open.retain(|subject| app.serves(&subject.repo));
+    tx.reconcile_all(Vec::from_iter(open.iter().map(|subject| subject.id))).await?;
+    for repo in tx.known_repos().await? {
+        if app.serves(&repo) {
+            tx.request_sweep(&repo).await?;
+        }
+    }
     tx.commit().await
+}
+
+impl App {
+    /// The settings may have changed since a repository was stored.
+    pub(super) fn serves(&self, repo: &Repo) -> bool {
+        self.allowlist.allows(repo) && self.forges.at(&repo.host).is_ok()
+    }
 }

@@ -11,8 +11,10 @@ use tokio::time::{sleep, timeout};
 use tracing::{error, warn};
 
 use super::App;
+use super::discover::keep_discovering;
 use crate::forge::ForgeError;
-use crate::store::{ClaimedJob, ClaimedRun, Delivery, LEASE, LeaseLost};
+use crate::model::Repo;
+use crate::store::{ClaimedJob, ClaimedRun, Delivery, LEASE, LeaseLost, Sweep, Tx};
 
 /// For work that comes due by itself, or that another server adds.
 const POLL: Duration = Duration::from_millis(500);
@@ -39,6 +41,10 @@ pub fn start(app: &Arc<App>) -> JoinSet<()> {
     loops.spawn(drain::<ClaimedJob>(app.clone()));
     loops.spawn(drain::<ClaimedRun>(app.clone()));
     loops.spawn(drain::<Delivery>(app.clone()));
+    loops.spawn(drain::<Sweep>(app.clone()));
+    for forge in app.forges.iter().filter(|_| app.settings.poll.is_some()) {
+        loops.spawn(keep_discovering(app.clone(), forge.host().clone()));
+    }
     loops.spawn(keep_reconciling(app.clone()));
     loops.spawn(renew_leases(app.clone()));
     loops
@@ -112,6 +118,17 @@ pub(super) fn backoff(failures: i64, error: Option<&anyhow::Error>) -> Duration 
     }
     let doublings = u32::try_from(failures.clamp(0, 16)).unwrap_or(0);
     (Duration::from_millis(250) * 2_u32.pow(doublings)).min(LONGEST_BACKOFF)
+}
+
+/// When `error` is a rate limit, holds back all that can wait and would run into it too.
+pub(super) async fn obey_rate_limit(
+    app: &App,
+    tx: &mut Tx,
+    repo: &Repo,
+    error: &anyhow::Error,
+) -> Result<()> {
+    let Some(ForgeError::RateLimited(wait)) = error.downcast_ref() else { return Ok(()) };
+    tx.pause_repos(repo, app.forges.at(&repo.host)?.rate_limit_scope(repo), *wait).await
 }
 
 /// Whether an error says nothing about the work itself, so that the work should outwait it.

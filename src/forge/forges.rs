@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::gitea::{self, Gitea};
 use super::github::{self, GitHub};
 use super::gitlab::{self, GitLab};
-use super::{Event, Forge, ForgeError, Result, WebhookError};
+use super::{Event, Forge, ForgeError, Result, WebhookError, Webhooks};
 use crate::config::ForgeSettings;
 use crate::model::Host;
 
@@ -20,11 +20,11 @@ pub struct Forges {
 
 impl Forges {
     /// Checks the settings and builds the clients. Contacts nobody.
-    pub fn new(settings: &ForgeSettings) -> anyhow::Result<Self> {
+    pub fn new(settings: &ForgeSettings, webhooks: Webhooks) -> anyhow::Result<Self> {
         let forges = Self {
-            github: GitHub::new(settings)?,
-            gitlab: GitLab::new(settings)?,
-            gitea: Gitea::new(settings)?,
+            github: GitHub::new(settings, webhooks)?,
+            gitlab: GitLab::new(settings, webhooks)?,
+            gitea: Gitea::new(settings, webhooks)?,
         };
         let hosts: Vec<_> = forges.iter().map(Forge::host).collect();
         ensure!(

@@ -1,6 +1,6 @@
 //! Credentials as the operator gave them, and the name that they belong to.
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::OnceCell;
 
@@ -25,13 +25,27 @@ pub fn token(flag: &str, token: &SecretString) -> anyhow::Result<SecretString> {
     Ok(token.into())
 }
 
-pub fn webhook_secret(flag: &str, given: Option<&SecretString>) -> anyhow::Result<SecretString> {
-    given.cloned().with_context(|| {
-        format!(
+/// Whether the server depends on webhooks, or asks the forges for news.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Webhooks {
+    Needed,
+    Optional,
+}
+
+impl Webhooks {
+    /// Without a secret, every webhook is refused.
+    pub(super) fn secret(
+        self,
+        flag: &str,
+        given: Option<&SecretString>,
+    ) -> anyhow::Result<Option<SecretString>> {
+        ensure!(
+            given.is_some() || self == Self::Optional,
             "{flag} is missing or empty, so anyone could send commands; set it and the webhook's \
-             secret to the same random string"
-        )
-    })
+             secret to the same random string, or use --poll"
+        );
+        Ok(given.cloned())
+    }
 }
 
 /// The login that Mangrove writes as: given in the settings, or asked of the forge once.

@@ -6,7 +6,9 @@ mod forges;
 mod gitea;
 mod github;
 mod gitlab;
+mod listing;
 mod login;
+mod pulls;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -19,9 +21,12 @@ use async_trait::async_trait;
 use http::HeaderMap;
 use jiff::Timestamp;
 use secrecy::SecretString;
+use serde::Deserialize;
 use url::Url;
 
 pub use self::forges::Forges;
+pub use self::listing::{Listed, Listing, Posted, Proposal};
+pub use self::login::Webhooks;
 use crate::model::{
     Comment, CommentId, CommitId, Host, MergeRequest, MrNumber, Repo, Review, Status, User,
 };
@@ -43,6 +48,11 @@ pub enum Event {
         number: MrNumber,
         comment: Comment,
     },
+    CommentDeleted {
+        repo: Repo,
+        number: MrNumber,
+        id: CommentId,
+    },
     Pushed {
         repo: Repo,
         branch: String,
@@ -61,6 +71,8 @@ pub enum WebhookError {
     UnknownSender,
     #[error("the signature is missing or wrong; check that the webhook's secret is the server's")]
     BadSignature,
+    #[error("this server polls that forge, and has no webhook secret for it")]
+    NoSecret,
     #[error("the payload is malformed: {0}")]
     Malformed(String),
 }
@@ -77,6 +89,8 @@ pub enum ForgeError {
     Unauthorized(String),
     #[error("{0}")]
     NotFound(String),
+    #[error("{0}")]
+    TooLarge(String),
     /// Any other refusal, or an answer that makes no sense. Asking again is unlikely to help.
     #[error("{0}")]
     Rejected(String),
@@ -94,10 +108,11 @@ pub struct GitAccess {
 }
 
 /// A comment as the forge stored it.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Deserialize)]
 pub struct Written {
     pub id: CommentId,
     /// The time of this write by the forge's clock.
+    #[serde(rename = "updated_at")]
     pub at: Timestamp,
 }
 
@@ -130,6 +145,18 @@ pub trait Forge: Send + Sync {
     /// The ref in the base repository that holds a merge request's head.
     fn head_ref(&self, number: MrNumber) -> String;
 
+    /// What the paths of the repositories that share a rate limit with `repo` start with.
+    fn rate_limit_scope<'a>(&self, _repo: &'a Repo) -> &'a str {
+        ""
+    }
+
+    async fn repository(&self, path: &str) -> Result<Repo>;
+
+    /// Those that the login was given access to, and that can have merge requests.
+    async fn repositories(&self) -> Result<Vec<Repo>>;
+
+    async fn open_merge_requests(&self, repo: &Repo) -> Result<Listing>;
+
     async fn merge_request(&self, repo: &Repo, number: MrNumber) -> Result<MergeRequest>;
 
     async fn can_write(&self, repo: &Repo, user: &User) -> Result<bool>;
@@ -146,13 +173,24 @@ pub trait Forge: Send + Sync {
         excused: &(dyn for<'a> Fn(&'a str) -> bool + Sync),
     ) -> Result<Vec<String>>;
 
+    /// Oldest first, without the forge's own notes.
+    async fn comments(&self, repo: &Repo, number: MrNumber) -> Result<Vec<Posted>>;
+
     /// Our own comment that starts with `marker`.
     async fn find_comment(
         &self,
         repo: &Repo,
         number: MrNumber,
         marker: &str,
-    ) -> Result<Option<CommentId>>;
+    ) -> Result<Option<CommentId>> {
+        let login = self.login().await?;
+        let ours =
+            self.comments(repo, number).await?.into_iter().find(|Posted { comment, .. }| {
+                comment.author.login.eq_ignore_ascii_case(&login)
+                    && comment.body.starts_with(marker)
+            });
+        Ok(ours.map(|posted| posted.comment.id))
+    }
 
     async fn post_comment(&self, repo: &Repo, number: MrNumber, body: &str) -> Result<Written>;
 

@@ -16,8 +16,6 @@ use super::address::Address;
 use super::{ForgeError, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// Longer than the ten seconds for which GitLab waits on its status lock.
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_REDIRECTS: usize = 5;
 const MAX_PAGES: u32 = 1000;
 const MAX_REASON_CHARS: usize = 300;
@@ -30,11 +28,15 @@ pub struct Transport {
 }
 
 impl Transport {
-    pub fn new(address: Address, login_flags: &'static str) -> anyhow::Result<Self> {
+    pub fn new(
+        address: Address,
+        login_flags: &'static str,
+        timeout: Duration,
+    ) -> anyhow::Result<Self> {
         let client = reqwest::Client::builder()
             .user_agent(concat!("mangrove/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(CONNECT_TIMEOUT)
-            .timeout(REQUEST_TIMEOUT)
+            .timeout(timeout)
             .retry(reqwest::retry::never())
             .redirect(redirect::Policy::custom(follow_within_origin))
             .build()
@@ -114,6 +116,10 @@ pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
 }
 
+pub fn number(headers: &HeaderMap, name: &str) -> Option<i64> {
+    header(headers, name)?.trim().parse().ok()
+}
+
 /// For the routes where 404 is an answer.
 pub fn found<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
@@ -171,6 +177,8 @@ impl Reply<'_> {
             404 | 410 => ForgeError::NotFound(format!(
                 "{explained}; it is gone, or hidden from {login_flags}, or {flag} is wrong"
             )),
+            413 => ForgeError::TooLarge(explained),
+            400 | 422 if explained.contains("too long") => ForgeError::TooLarge(explained),
             // 409 is how GitLab says that another update holds its lock.
             408 | 409 | 500.. => ForgeError::Unavailable(explained),
             _ => ForgeError::Rejected(explained),
@@ -202,7 +210,7 @@ impl Reply<'_> {
     }
 
     pub fn number(&self, name: &str) -> Option<i64> {
-        header(&self.headers, name)?.trim().parse().ok()
+        number(&self.headers, name)
     }
 
     /// The forge's own words, on one line. A proxy's error page has none worth showing.
@@ -224,7 +232,8 @@ mod tests {
     use crate::forge::tests::headers;
 
     fn transport(address: &str) -> Transport {
-        Transport::new(Address::parse("--host", address).unwrap(), "--token").unwrap()
+        Transport::new(Address::parse("--host", address).unwrap(), "--token", CONNECT_TIMEOUT)
+            .unwrap()
     }
 
     fn error(status: u16, pairs: &[(&str, &str)], body: &str) -> ForgeError {
@@ -244,6 +253,7 @@ mod tests {
             (403, "Unauthorized"),
             (404, "NotFound"),
             (409, "Unavailable"),
+            (413, "TooLarge"),
             (422, "Rejected"),
             (429, "RateLimited"),
             (502, "Unavailable"),

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use sha2::Sha256;
 
 use super::transport::header;
-use super::{Event, WebhookError};
+use super::{Event, ForgeError, Result, WebhookError};
 use crate::model::{Host, Repo};
 
 /// Whether `signature` is the HMAC-SHA256 of the joined `parts`, in constant time.
@@ -22,10 +22,11 @@ pub fn is_signed(key: &[u8], parts: &[&[u8]], signature: &[u8]) -> bool {
 }
 
 pub fn verify_hex(
-    secret: &SecretString,
+    secret: Option<&SecretString>,
     message: &[u8],
     signature: Option<&str>,
 ) -> Result<(), WebhookError> {
+    let secret = secret.ok_or(WebhookError::NoSecret)?;
     signature
         .and_then(|signature| hex::decode(signature).ok())
         .filter(|signature| is_signed(secret.expose_secret().as_bytes(), &[message], signature))
@@ -66,11 +67,26 @@ pub struct Repository {
     id: u64,
     #[serde(alias = "path_with_namespace")]
     full_name: String,
+    archived: Option<bool>,
+    #[serde(alias = "merge_requests_enabled")]
+    has_pull_requests: Option<bool>,
 }
 
 impl Repository {
+    /// For one that the API gave.
+    pub fn found_at(self, host: &Host) -> Result<Repo> {
+        self.at(host).map_err(|error| ForgeError::Rejected(error.to_string()))
+    }
+
+    /// Those of a listing that can have merge requests.
+    pub fn active_at(listed: Vec<Self>, host: &Host) -> Vec<Repo> {
+        let is_active =
+            |it: &Self| it.archived != Some(true) && it.has_pull_requests != Some(false);
+        listed.into_iter().filter(is_active).filter_map(|it| it.at(host).ok()).collect()
+    }
+
     pub fn at(self, host: &Host) -> Result<Repo, WebhookError> {
-        let Self { id, full_name: path } = self;
+        let Self { id, full_name: path, .. } = self;
         let is_name = |part: &str| {
             !matches!(part, "" | "." | "..")
                 && part.chars().all(|c| c.is_alphanumeric() || "-_.+".contains(c))

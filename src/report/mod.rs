@@ -8,11 +8,13 @@ mod graph;
 mod markdown;
 mod notes;
 mod overview;
+mod post;
 mod result;
 mod root_comment;
 mod statuses;
 #[cfg(test)]
 mod tests;
+mod unrun;
 mod words;
 
 use std::cmp::Reverse;
@@ -22,6 +24,7 @@ use serde::{Deserialize, Serialize};
 pub use answer::{Answer, Verb};
 pub use graph::mermaid;
 pub use statuses::{reconcile_statuses, retire};
+pub use unrun::Unrun;
 
 use crate::command::Target;
 use crate::cost::Prices;

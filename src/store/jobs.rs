@@ -1,5 +1,6 @@
 //! The inbox: what each subject still has to deal with, in order.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -8,7 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::leases::{LEASE, Lease, Table, still_held};
 use super::{Store, Subject, Tx, after, from_json, now, to_json};
-use crate::model::{Comment, RunId, SubjectId};
+use crate::model::{Comment, CommentId, RunId, SubjectId};
+
+/// How many of one repository's jobs go on at once, so that it cannot take every worker.
+const PER_REPO: i64 = 8;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -41,18 +45,8 @@ pub struct ClaimedJob {
 }
 
 impl Tx {
-    /// Adds a job. A comment that was seen before is dropped, so that each runs once.
     pub async fn enqueue(&mut self, subject: SubjectId, job: &Job) -> Result<()> {
         let json = to_json(job)?;
-        if let Job::Comment { comment, .. } = job {
-            let first = sqlx::query(
-                "INSERT INTO seen_comments (subject_id, comment_id) VALUES ($1, $2) ON CONFLICT DO NOTHING",
-            );
-            let first = first.bind(subject.0).bind(comment.id.0.cast_signed());
-            if first.execute(self.db()).await?.rows_affected() == 0 {
-                return Ok(());
-            }
-        }
         if job.is_hint() {
             let hasten = sqlx::query(
                 "UPDATE jobs SET due_at = 0 WHERE subject_id = $1 AND job = $2 AND lease_until = 0",
@@ -68,6 +62,35 @@ impl Tx {
             .execute(self.db())
             .await?;
         Ok(())
+    }
+
+    /// Whether this is the first time. Only then is a comment dealt with, so that each runs once.
+    pub async fn see_comment(&mut self, subject: SubjectId, id: CommentId) -> Result<bool> {
+        let insert = sqlx::query(
+            "INSERT INTO seen_comments (subject_id, comment_id) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+        );
+        let insert = insert.bind(subject.0).bind(id.0.cast_signed());
+        Ok(insert.execute(self.db()).await?.rows_affected() > 0)
+    }
+
+    pub async fn seen_comments(&mut self, subject: SubjectId) -> Result<BTreeSet<CommentId>> {
+        let query =
+            sqlx::query_scalar("SELECT comment_id FROM seen_comments WHERE subject_id = $1");
+        let ids: Vec<i64> = query.bind(subject.0).fetch_all(self.db()).await?;
+        Ok(ids.into_iter().map(|id| CommentId(id.cast_unsigned())).collect())
+    }
+
+    /// Oldest first.
+    pub async fn queued_comments(&mut self, subject: SubjectId) -> Result<Vec<CommentId>> {
+        let query = sqlx::query_scalar("SELECT job FROM jobs WHERE subject_id = $1 ORDER BY id");
+        let jobs: Vec<String> = query.bind(subject.0).fetch_all(self.db()).await?;
+        let mut comments = Vec::new();
+        for job in jobs {
+            if let Job::Comment { comment, .. } = from_json(&job)? {
+                comments.push(comment.id);
+            }
+        }
+        Ok(comments)
     }
 
     pub async fn is_queued(&mut self, subject: SubjectId, job: &Job) -> Result<bool> {
@@ -109,15 +132,21 @@ impl Store {
         let row: Option<(i64, i64, i64, String)> = sqlx::query_as(
             "UPDATE jobs SET attempt = attempt + 1, lease_owner = $2, lease_until = $3
              WHERE id = (
-                 SELECT id FROM jobs j WHERE due_at <= $1 AND NOT EXISTS (
+                 SELECT j.id FROM jobs j
+                 JOIN subjects s ON s.id = j.subject_id JOIN repos r ON r.id = s.repo_id
+                 WHERE j.due_at <= $1 AND (j.is_hint = 0 OR r.paused_until <= $1) AND NOT EXISTS (
                      SELECT 1 FROM jobs other WHERE other.subject_id = j.subject_id
                      AND (other.lease_until > $1 OR other.id < j.id AND other.is_hint = 0))
-                 ORDER BY id LIMIT 1)
+                 AND r.id NOT IN (
+                     SELECT repo_id FROM jobs busy JOIN subjects ON subjects.id = busy.subject_id
+                     WHERE busy.lease_until > $1 GROUP BY repo_id HAVING COUNT(*) >= $4)
+                 ORDER BY j.id LIMIT 1)
              RETURNING id, attempt, subject_id, job",
         )
         .bind(now())
         .bind(&*self.owner)
         .bind(after(LEASE))
+        .bind(PER_REPO)
         .fetch_optional(tx.db())
         .await?;
         let Some((id, attempt, subject, job)) = row else { return Ok(None) };
@@ -130,5 +159,43 @@ impl Store {
             job: from_json(&job)?,
             _lease: self.hold(Table::Jobs, id, attempt),
         }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{MrNumber, Repo};
+    use crate::report::Post;
+    use crate::store::Message;
+
+    #[tokio::test]
+    async fn a_repository_that_hangs_or_is_rate_limited_holds_up_no_other() {
+        let dir = tempfile::tempdir().unwrap();
+        let url = Store::sqlite_url(&dir.path().join("db")).unwrap();
+        let store = Store::open(&url, "server").await.unwrap();
+        let post = Post { marker: "m".into(), body: "b".into(), exhibits: Vec::new() };
+        let repo = |id, path: &str| Repo { host: "h".parse().unwrap(), id, path: path.into() };
+        let mut tx = store.begin().await.unwrap();
+        for (repo, count) in [(repo(1, "a/hangs"), 20), (repo(2, "b/x"), 1), (repo(3, "bb/x"), 1)] {
+            for number in 0..count {
+                let id = tx.subject_for(&repo, MrNumber(number)).await.unwrap();
+                let subject = tx.subject(id).await.unwrap();
+                tx.enqueue(id, &Job::Reconcile).await.unwrap();
+                tx.send(&subject, &Message::Comment(post.clone())).await.unwrap();
+            }
+        }
+        tx.pause_repos(&repo(2, "b/x"), "b/", LEASE).await.unwrap();
+        tx.commit().await.unwrap();
+
+        let (mut jobs, mut deliveries) = (Vec::new(), Vec::new());
+        while let Some(job) = store.claim_job().await.unwrap() {
+            jobs.push(job.subject.repo.id);
+        }
+        while let Some(delivery) = store.claim_delivery().await.unwrap() {
+            deliveries.push(delivery.subject.repo.id);
+        }
+        assert_eq!(jobs, [1, 1, 1, 1, 1, 1, 1, 1, 3]);
+        assert_eq!(deliveries, jobs);
     }
 }

@@ -1,4 +1,4 @@
-//! Jobs, runs and messages are worked on under leases. Each claim counts up the row's `attempt`,
+//! Jobs, runs, messages and sweeps are worked on under leases. Each claim counts up the row's `attempt`,
 //! and every later write checks it, so a worker that lost its lease changes nothing.
 
 use std::sync::{Arc, PoisonError, Weak};
@@ -30,6 +30,7 @@ pub(super) enum Table {
     Jobs,
     Runs,
     Outbox,
+    Repos,
 }
 
 impl Store {
@@ -55,6 +56,9 @@ impl Store {
                 Table::Runs => {
                     "UPDATE runs SET lease_until = $1 WHERE seq = $2 AND attempt = $3 AND lease_until > 0"
                 }
+                Table::Repos => {
+                    "UPDATE repos SET lease_until = $1 WHERE id = $2 AND attempt = $3 AND lease_until > 0"
+                }
                 Table::Outbox => {
                     "UPDATE outbox SET lease_until = $1 WHERE id = $2 AND attempt = $3 AND lease_until > 0"
                 }
@@ -70,6 +74,7 @@ impl Store {
             "UPDATE jobs SET lease_until = 0 WHERE lease_owner = $1",
             "UPDATE runs SET lease_until = 0 WHERE state = 'running' AND lease_owner = $1",
             "UPDATE outbox SET lease_until = 0 WHERE is_pending = 1 AND lease_owner = $1",
+            "UPDATE repos SET lease_until = 0 WHERE lease_owner = $1",
         ] {
             sqlx::query(update).bind(&*self.owner).execute(tx.db()).await?;
         }

@@ -14,6 +14,7 @@ mod migrate;
 mod outbox;
 mod runs;
 mod subjects;
+mod sweeps;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
@@ -35,6 +36,7 @@ pub use leases::{LEASE, LeaseLost};
 pub use outbox::{Delivery, Message};
 pub use runs::{ClaimedRun, Run, RunState};
 pub use subjects::Subject;
+pub use sweeps::{Bookmark, Mark, Sweep};
 
 use crate::redact::Redactor;
 
@@ -168,10 +170,11 @@ impl Store {
 
     pub async fn backlog(&self) -> Result<Backlog> {
         let (inbox, runs, outbox) = sqlx::query_as(
-            "SELECT (SELECT COUNT(*) FROM jobs),
+            "SELECT (SELECT COUNT(*) FROM jobs) + (SELECT COUNT(*) FROM repos WHERE due_at <= $1),
                     (SELECT COUNT(*) FROM runs WHERE state IN ('queued', 'vetting', 'cleared', 'running')),
                     (SELECT COUNT(*) FROM outbox WHERE is_pending = 1)",
         )
+        .bind(now())
         .fetch_one(&self.pool)
         .await?;
         Ok(Backlog { inbox, runs, outbox })

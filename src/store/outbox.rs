@@ -7,9 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::leases::{LEASE, Lease, Table, still_held};
 use super::{Store, Subject, Tx, after, from_json, now, to_json};
-use crate::model::{CommitId, Repo, Status, StatusState, SubjectId};
+use crate::model::{CommentId, CommitId, MrNumber, Repo, Status, StatusState, SubjectId};
 use crate::redact::Redactor;
 use crate::report::Post;
+
+/// How many of one repository's messages are on their way at once, so that it cannot take every worker.
+const PER_REPO: i64 = 8;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -94,6 +97,30 @@ impl Tx {
         Ok(update.bind(repo_id).bind(commit.as_str()).execute(self.db()).await?.rows_affected() > 0)
     }
 
+    /// The comments that we keep current on a repository's open merge requests.
+    pub async fn standing_comments(&mut self, repo: &Repo) -> Result<Vec<(MrNumber, CommentId)>> {
+        let query = sqlx::query_as(
+            "SELECT s.name, o.name, o.receipt FROM repos r
+             JOIN subjects s ON s.repo_id = r.id AND s.is_open = 1
+             JOIN outbox o ON o.repo_id = r.id AND o.scope = CAST(s.id AS TEXT)
+             WHERE r.host = $1 AND r.forge_id = $2 AND o.receipt IS NOT NULL",
+        );
+        let query = query.bind(repo.host.as_str()).bind(repo.id.cast_signed());
+        let rows: Vec<(String, String, String)> = query.fetch_all(self.db()).await?;
+        let standing = rows.into_iter().filter(|(_, marker, _)| Post::is_standing(marker));
+        standing.map(|(mr, _, id)| Ok((MrNumber(mr.parse()?), CommentId(id.parse()?)))).collect()
+    }
+
+    /// Has a comment of ours written again.
+    pub async fn resend_comment(&mut self, subject: &Subject, id: CommentId) -> Result<()> {
+        let update = sqlx::query(
+            "UPDATE outbox SET is_pending = 1 WHERE repo_id = $1 AND scope = $2 AND receipt = $3",
+        );
+        let update = update.bind(subject.repo_id).bind(subject.id.to_string()).bind(id.to_string());
+        update.execute(self.db()).await?;
+        Ok(())
+    }
+
     /// Every status that we have set, or are about to set, on a commit.
     pub async fn statuses_on(
         &mut self,
@@ -135,10 +162,14 @@ impl Tx {
         still_held(&update.execute(self.db()).await?)
     }
 
-    /// Holds back everything for a forge whose rate limit is used up.
-    pub async fn pause_deliveries(&mut self, subject: &Subject, delay: Duration) -> Result<()> {
-        let update = sqlx::query("UPDATE repos SET paused_until = $2 WHERE host = $1");
-        update.bind(subject.repo.host.as_str()).bind(after(delay)).execute(self.db()).await?;
+    /// Holds back messages, hints and sweeps while a rate limit is used up, for the repositories on
+    /// the host of `repo` whose paths start with `scope`.
+    pub async fn pause_repos(&mut self, repo: &Repo, scope: &str, delay: Duration) -> Result<()> {
+        let update = sqlx::query(
+            "UPDATE repos SET paused_until = $3
+             WHERE host = $1 AND SUBSTR(path, 1, LENGTH($2)) = $2 AND paused_until < $3",
+        );
+        update.bind(repo.host.as_str()).bind(scope).bind(after(delay)).execute(self.db()).await?;
         Ok(())
     }
 }
@@ -154,12 +185,16 @@ impl Store {
                  WHERE o.is_pending = 1 AND o.due_at <= $1 AND r.paused_until <= $1 AND NOT EXISTS (
                      SELECT 1 FROM outbox busy
                      WHERE busy.is_pending = 1 AND busy.subject_id = o.subject_id AND busy.lease_until > $1)
+                 AND o.repo_id NOT IN (
+                     SELECT repo_id FROM outbox WHERE is_pending = 1 AND lease_until > $1
+                     GROUP BY repo_id HAVING COUNT(*) >= $4)
                  ORDER BY o.priority, o.id LIMIT 1)
              RETURNING id, attempt, failures, subject_id, message, receipt",
         )
         .bind(now())
         .bind(&*self.owner)
         .bind(after(LEASE))
+        .bind(PER_REPO)
         .fetch_optional(tx.db())
         .await?;
         let Some((id, attempt, failures, subject, message, receipt)) = row else { return Ok(None) };

@@ -1,6 +1,6 @@
 use anyhow::Result;
 
-use super::Tx;
+use super::{Tx, now};
 use crate::gate::Peer;
 use crate::model::{CommitId, MrNumber, Repo, SubjectId};
 
@@ -41,7 +41,7 @@ impl Tx {
             .bind(id.0)
             .fetch_one(self.db())
             .await?;
-        let repo = Repo { host: host.parse()?, id: forge_id.cast_unsigned(), path };
+        let repo = repo((host, forge_id, path))?;
         Ok(Subject { id, repo, number: MrNumber(name.parse()?), repo_id })
     }
 
@@ -102,12 +102,35 @@ impl Tx {
         Ok(Peer { id, label: format!("{path}#{name}"), url })
     }
 
+    /// The branches that a repository's open subjects are based on.
+    pub async fn base_branches(&mut self, repo_id: i64) -> Result<Vec<String>> {
+        let query = sqlx::query_scalar(
+            "SELECT DISTINCT base_branch FROM subjects
+             WHERE repo_id = $1 AND is_open = 1 AND base_branch IS NOT NULL",
+        );
+        Ok(query.bind(repo_id).fetch_all(self.db()).await?)
+    }
+
+    pub async fn known_repos(&mut self) -> Result<Vec<Repo>> {
+        let query = sqlx::query_as("SELECT host, forge_id, path FROM repos ORDER BY id");
+        query.fetch_all(self.db()).await?.into_iter().map(repo).collect()
+    }
+
+    pub(super) async fn repo(&mut self, id: i64) -> Result<Repo> {
+        let query = sqlx::query_as("SELECT host, forge_id, path FROM repos WHERE id = $1");
+        repo(query.bind(id).fetch_one(self.db()).await?)
+    }
+
     pub(super) async fn repo_id(&mut self, repo: &Repo) -> Result<i64> {
         let upsert = sqlx::query_scalar(
-            "INSERT INTO repos (host, forge_id, path) VALUES ($1, $2, $3)
+            "INSERT INTO repos (host, forge_id, path, known_since) VALUES ($1, $2, $3, $4)
              ON CONFLICT (host, forge_id) DO UPDATE SET path = excluded.path RETURNING id",
         );
         let upsert = upsert.bind(repo.host.as_str()).bind(repo.id.cast_signed()).bind(&repo.path);
-        Ok(upsert.fetch_one(self.db()).await?)
+        Ok(upsert.bind(now()).fetch_one(self.db()).await?)
     }
+}
+
+fn repo((host, id, path): (String, i64, String)) -> Result<Repo> {
+    Ok(Repo { host: host.parse()?, id: id.cast_unsigned(), path })
 }

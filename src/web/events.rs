@@ -2,11 +2,12 @@ use std::sync::Arc;
 
 use axum::body::Bytes;
 use axum::extract::State;
+use axum::extract::rejection::BytesRejection;
 use axum::http::{HeaderMap, StatusCode};
 use jiff::Timestamp;
 use tracing::warn;
 
-use super::Unavailable;
+use super::{LARGEST_WEBHOOK, Unavailable};
 use crate::flow::{Accepted, App};
 use crate::forge::WebhookError;
 
@@ -14,15 +15,23 @@ use crate::forge::WebhookError;
 pub async fn receive(
     State(app): State<Arc<App>>,
     headers: HeaderMap,
-    body: Bytes,
+    body: Result<Bytes, BytesRejection>,
 ) -> Result<(StatusCode, String), Unavailable> {
     let now = Timestamp::now();
     let refuse = |code, why: String| {
         warn!("webhook refused: {why}");
         (code, format!("Refused: {why}.\n"))
     };
+    let body = match body {
+        Ok(body) => body,
+        Err(error) if error.status() == StatusCode::PAYLOAD_TOO_LARGE => {
+            let why = format!("a webhook can be at most {} MiB", LARGEST_WEBHOOK >> 20);
+            return Ok(refuse(error.status(), why));
+        }
+        Err(error) => return Ok(refuse(error.status(), "the body was cut short".into())),
+    };
     Ok(match app.forges.read_webhook(&headers, &body, now) {
-        Err(error @ WebhookError::BadSignature) => {
+        Err(error @ (WebhookError::BadSignature | WebhookError::NoSecret)) => {
             refuse(StatusCode::UNAUTHORIZED, error.to_string())
         }
         Err(error) => refuse(StatusCode::BAD_REQUEST, error.to_string()),

@@ -1,8 +1,9 @@
 //! Requests to Gitea.
 
 use std::num::NonZeroU32;
+use std::time::Duration;
 
-use http::Method;
+use http::{HeaderMap, Method};
 use secrecy::SecretString;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -25,9 +26,15 @@ impl Api {
         address: Address,
         token: SecretString,
         page_size: NonZeroU32,
+        timeout: Duration,
     ) -> anyhow::Result<Self> {
         let base = under(&address.web, ["api", "v1"]);
-        Ok(Self { transport: Transport::new(address, "--gitea-token")?, base, token, page_size })
+        Ok(Self {
+            transport: Transport::new(address, "--gitea-token", timeout)?,
+            base,
+            token,
+            page_size,
+        })
     }
 
     pub fn address(&self) -> &Address {
@@ -56,23 +63,35 @@ impl Api {
         self.transport.send(request, &self.token).await?.json()
     }
 
+    pub async fn list<T: DeserializeOwned>(&self, url: Url) -> Result<Vec<T>> {
+        Ok(self.list_with_headers(url).await?.0)
+    }
+
+    /// The headers are the first page's.
+    ///
     /// A short page does not mean the end: Gitea clamps the size, and hides other people's pending
     /// reviews after cutting the page. Some routes ignore paging and send everything each time.
-    pub async fn list<T: DeserializeOwned>(&self, url: Url) -> Result<Vec<T>> {
+    pub async fn list_with_headers<T: DeserializeOwned>(
+        &self,
+        url: Url,
+    ) -> Result<(Vec<T>, HeaderMap)> {
         let size = self.page_size.get();
-        let (mut items, mut previous) = (Vec::new(), String::new());
+        let (mut items, mut previous, mut headers) = (Vec::new(), String::new(), HeaderMap::new());
         for page in Transport::pages() {
             let reply = self.get(with_query(&url, &[("limit", size), ("page", page)])).await?;
+            if page == 1 {
+                headers.clone_from(&reply.headers);
+            }
             let batch = reply.json::<Option<Vec<T>>>()?.unwrap_or_default();
             let total = reply.number("x-total-count");
             let asked_for_all = total.is_none_or(|n| i64::from(page) * i64::from(size) >= n);
             let exhausted = if batch.is_empty() { asked_for_all } else { reply.body == previous };
             if exhausted {
-                return Ok(items);
+                return Ok((items, headers));
             }
             items.extend(batch);
             if total.and_then(|n| usize::try_from(n).ok()).is_some_and(|n| items.len() >= n) {
-                return Ok(items);
+                return Ok((items, headers));
             }
             previous = reply.body;
         }

@@ -11,7 +11,6 @@ use async_trait::async_trait;
 use http::{HeaderMap, Method};
 use jiff::Timestamp;
 use secrecy::SecretString;
-use serde::Deserialize;
 use serde_json::json;
 use url::Url;
 
@@ -22,8 +21,12 @@ pub use self::webhook::event_name;
 use super::address::Address;
 use super::blockers::settled;
 use super::login::{self, Login};
+use super::pulls::{self, IssueComment};
 use super::status::{Created, NewStatus};
-use super::{Event, Forge, GitAccess, Result, StatusTarget, WebhookError, Written};
+use super::webhook::Repository;
+use super::{
+    Event, Forge, GitAccess, Listing, Posted, Result, StatusTarget, WebhookError, Webhooks, Written,
+};
 use crate::config::ForgeSettings;
 use crate::model::{CommentId, Host, MergeRequest, MrNumber, Repo, Review, Status, User};
 
@@ -32,20 +35,12 @@ const MAX_DESCRIPTION: usize = 255;
 pub struct Gitea {
     api: Api,
     login: Login,
-    webhook_secret: SecretString,
-}
-
-#[derive(Deserialize)]
-struct Stored {
-    id: CommentId,
-    user: Option<Account>,
-    body: String,
-    updated_at: Timestamp,
+    webhook_secret: Option<SecretString>,
 }
 
 impl Gitea {
     /// `None` when the settings say nothing of Gitea.
-    pub fn new(settings: &ForgeSettings) -> anyhow::Result<Option<Self>> {
+    pub fn new(settings: &ForgeSettings, webhooks: Webhooks) -> anyhow::Result<Option<Self>> {
         let user = login::text(&settings.gitea_user);
         let secret = login::secret(&settings.gitea_webhook_secret);
         let token = match login::secret(&settings.gitea_token) {
@@ -56,11 +51,12 @@ impl Gitea {
         let url = login::text(&settings.gitea_base_url)
             .context("Gitea has no address; set --gitea-base-url")?;
         Ok(Some(Self {
-            webhook_secret: login::webhook_secret("--gitea-webhook-secret", secret)?,
+            webhook_secret: webhooks.secret("--gitea-webhook-secret", secret)?,
             api: Api::new(
                 Address::parse("--gitea-base-url", url)?,
                 token,
                 settings.gitea_page_size,
+                settings.forge_timeout,
             )?,
             login: Login::new(user),
         }))
@@ -75,13 +71,12 @@ impl Gitea {
         self.api.list(self.api.repo_route(repo, &["pulls", &number.to_string(), "reviews"])).await
     }
 
-    fn comments(&self, repo: &Repo, number: MrNumber) -> Url {
+    fn thread(&self, repo: &Repo, number: MrNumber) -> Url {
         self.api.repo_route(repo, &["issues", &number.to_string(), "comments"])
     }
 
     async fn write_comment(&self, method: Method, url: Url, body: &str) -> Result<Written> {
-        let stored: Stored = self.api.write(method, url, &json!({ "body": body })).await?;
-        Ok(Written { id: stored.id, at: stored.updated_at })
+        self.api.write(method, url, &json!({ "body": body })).await
     }
 }
 
@@ -97,7 +92,7 @@ impl Forge for Gitea {
         body: &[u8],
         _: Timestamp,
     ) -> Result<Event, WebhookError> {
-        webhook::read(self.host(), &self.webhook_secret, headers, body)
+        webhook::read(self.host(), self.webhook_secret.as_ref(), headers, body)
     }
 
     async fn login(&self) -> Result<String> {
@@ -112,6 +107,23 @@ impl Forge for Gitea {
 
     fn head_ref(&self, number: MrNumber) -> String {
         format!("refs/pull/{number}/head")
+    }
+
+    async fn repository(&self, path: &str) -> Result<Repo> {
+        let url = self.api.route(&Vec::from_iter(["repos"].into_iter().chain(path.split('/'))));
+        self.api.get(url).await?.json::<Repository>()?.found_at(self.host())
+    }
+
+    async fn repositories(&self) -> Result<Vec<Repo>> {
+        let listed = self.api.list(self.api.route(&["user", "repos"])).await?;
+        Ok(Repository::active_at(listed, self.host()))
+    }
+
+    async fn open_merge_requests(&self, repo: &Repo) -> Result<Listing> {
+        let mut url = self.api.repo_route(repo, &["pulls"]);
+        url.set_query(Some("state=open&sort=oldest"));
+        let (rows, headers) = self.api.list_with_headers(url).await?;
+        Ok(Listing::new(pulls::listed(rows, repo)?, &headers, pulls::BLIND_FOR))
     }
 
     async fn merge_request(&self, repo: &Repo, number: MrNumber) -> Result<MergeRequest> {
@@ -144,23 +156,13 @@ impl Forge for Gitea {
         Ok(found)
     }
 
-    async fn find_comment(
-        &self,
-        repo: &Repo,
-        number: MrNumber,
-        marker: &str,
-    ) -> Result<Option<CommentId>> {
-        let login = self.login().await?;
-        let comments = self.api.list::<Stored>(self.comments(repo, number)).await?;
-        let ours = comments.into_iter().find(|comment| {
-            comment.user.as_ref().is_some_and(|user| user.login.eq_ignore_ascii_case(&login))
-                && comment.body.starts_with(marker)
-        });
-        Ok(ours.map(|comment| comment.id))
+    async fn comments(&self, repo: &Repo, number: MrNumber) -> Result<Vec<Posted>> {
+        let comments = self.api.list(self.thread(repo, number)).await?;
+        Ok(comments.into_iter().filter_map(IssueComment::posted).collect())
     }
 
     async fn post_comment(&self, repo: &Repo, number: MrNumber, body: &str) -> Result<Written> {
-        self.write_comment(Method::POST, self.comments(repo, number), body).await
+        self.write_comment(Method::POST, self.thread(repo, number), body).await
     }
 
     async fn edit_comment(

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::forge::{ForgeError, Result};
+use crate::forge::{Result, pulls};
 use crate::model::{
-    CommitId, MergeRequest, MrNumber, MrState, Repo, Review, Source, User, Verdict, Visibility,
+    CommitId, MergeRequest, MrNumber, Repo, Review, Source, User, Verdict, Visibility,
 };
 
 #[derive(Deserialize)]
@@ -75,13 +75,8 @@ struct Access {
 }
 
 impl Pull {
-    /// Routes go by path, and a path can pass to another repository.
     pub fn within(self, repo: &Repo) -> Result<Self> {
-        if u64::try_from(self.base.repo_id) == Ok(repo.id) {
-            Ok(self)
-        } else {
-            Err(ForgeError::NotFound(format!("{repo} now names another repository")))
-        }
+        pulls::ensure_within(repo, self.base.repo_id).map(|()| self)
     }
 
     pub fn is_open(&self) -> bool {
@@ -108,13 +103,7 @@ impl Pull {
 impl From<Pull> for MergeRequest {
     fn from(pull: Pull) -> Self {
         let source = pull.source();
-        let state = match (pull.merged, pull.is_open()) {
-            (true, _) => {
-                MrState::Merged { commit: pull.merge_commit_sha.and_then(|sha| sha.parse().ok()) }
-            }
-            (false, true) => MrState::Open,
-            (false, false) => MrState::Closed,
-        };
+        let state = pulls::state(pull.is_open(), pull.merged, pull.merge_commit_sha.as_deref());
         let Head { label, name, sha, .. } = pull.head;
         Self {
             number: pull.number,

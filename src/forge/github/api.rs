@@ -3,8 +3,9 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use http::{Method, StatusCode};
+use http::{HeaderValue, Method, StatusCode};
 use jiff::{SignedDuration, Timestamp};
 use octocrab::models::InstallationId;
 use octocrab::{Octocrab, OctocrabBuilder};
@@ -18,11 +19,13 @@ use url::Url;
 use super::credentials::{App, Credentials};
 use crate::forge::address::{Address, repo_route, under};
 use crate::forge::transport::{Reply, Transport, found, header, label, with_query};
+use crate::forge::webhook::Repository;
 use crate::forge::{ForgeError, Result};
 use crate::model::Repo;
 
 /// A token handed to git must outlast the wait for a run and its `init`.
 const TOKEN_LIFE: SignedDuration = SignedDuration::from_mins(20);
+pub const PAGE_SIZE: u32 = 100;
 
 pub struct Api {
     transport: Transport,
@@ -32,6 +35,11 @@ pub struct Api {
     /// By repository path. Each holds a token, which it renews before expiry and after a 401.
     /// A clone would renew only its own copy, hence the `Arc`.
     installations: Mutex<HashMap<String, Arc<Octocrab>>>,
+}
+
+#[derive(Deserialize)]
+struct Installation {
+    id: u64,
 }
 
 pub fn bot_login(slug: &str) -> String {
@@ -51,9 +59,13 @@ fn endpoints(web: &Url) -> anyhow::Result<(Url, Url)> {
 }
 
 impl Api {
-    pub fn new(address: Address, credentials: Credentials) -> anyhow::Result<Self> {
+    pub fn new(
+        address: Address,
+        credentials: Credentials,
+        timeout: Duration,
+    ) -> anyhow::Result<Self> {
         let (rest, graphql) = endpoints(&address.web)?;
-        let transport = Transport::new(address, credentials.flags())?;
+        let transport = Transport::new(address, credentials.flags(), timeout)?;
         Ok(Self { transport, rest, graphql, credentials, installations: Mutex::default() })
     }
 
@@ -107,13 +119,76 @@ impl Api {
 
     pub async fn list<T: DeserializeOwned>(&self, repo: &Repo, route: &[&str]) -> Result<Vec<T>> {
         let url = repo_route(&self.rest, repo, route);
-        let mut items = Vec::new();
+        let pages = self.pages::<Vec<T>>(&*self.client(repo).await?, &url).await;
+        Ok(self.forget_on_error(repo, pages).await?.into_iter().flatten().collect())
+    }
+
+    /// One page, oldest first so that new ones do not shift it. It is 304 while it matches `tag`.
+    pub async fn open_pulls(
+        &self,
+        repo: &Repo,
+        page: u32,
+        tag: Option<&HeaderValue>,
+    ) -> Result<Reply<'_>> {
+        let mut url = repo_route(&self.rest, repo, &["pulls"]);
+        url.set_query(Some("state=open&sort=created&direction=asc"));
+        let url = with_query(&url, &[("per_page", PAGE_SIZE), ("page", page)]);
+        let reply = self.exchange(&*self.client(repo).await?, Method::GET, &url, None, tag).await;
+        self.forget_on_error(repo, reply).await
+    }
+
+    pub async fn repositories(&self) -> Result<Vec<Repository>> {
+        #[derive(Deserialize)]
+        struct Granted {
+            repositories: Vec<Repository>,
+        }
+        let app = match &self.credentials {
+            Credentials::App(app) => app,
+            Credentials::Token(token) => {
+                let (client, url) =
+                    (self.bearer(&self.rest, token)?, under(&self.rest, ["user", "repos"]));
+                return Ok(self
+                    .pages::<Vec<_>>(&client, &url)
+                    .await?
+                    .into_iter()
+                    .flatten()
+                    .collect());
+            }
+        };
+        let as_app = self.app(app)?;
+        let installations = match app.installation {
+            Some(id) => vec![id],
+            None => {
+                let url = under(&self.rest, ["app", "installations"]);
+                let pages = self.pages::<Vec<Installation>>(&as_app, &url).await?;
+                pages.into_iter().flatten().map(|it| InstallationId(it.id)).collect()
+            }
+        };
+        let (url, mut all) = (under(&self.rest, ["installation", "repositories"]), Vec::new());
+        for id in installations {
+            let client = as_app.installation(id).map_err(|error| self.failure(error))?;
+            match self.pages::<Granted>(&client, &url).await {
+                Ok(pages) => all.extend(pages.into_iter().flat_map(|page| page.repositories)),
+                // One that is suspended must not hide the others.
+                Err(ForgeError::Unauthorized(why)) => tracing::warn!("installation {id}: {why}"),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(all)
+    }
+
+    pub fn is_app(&self) -> bool {
+        matches!(self.credentials, Credentials::App(_))
+    }
+
+    async fn pages<T: DeserializeOwned>(&self, client: &Octocrab, url: &Url) -> Result<Vec<T>> {
+        let mut pages = Vec::new();
         for page in Transport::pages() {
-            let url = with_query(&url, &[("per_page", 100), ("page", page)]);
-            let reply = self.call(repo, Method::GET, &url, None).await?;
-            items.extend(reply.json::<Vec<T>>()?);
+            let url = with_query(url, &[("per_page", PAGE_SIZE), ("page", page)]);
+            let reply = self.send(client, Method::GET, &url, None).await?;
+            pages.push(reply.json()?);
             if !header(&reply.headers, "link").is_some_and(|link| link.contains(r#"rel="next""#)) {
-                return Ok(items);
+                return Ok(pages);
             }
         }
         Err(self.endless_listing())
@@ -187,9 +262,23 @@ impl Api {
         url: &Url,
         body: Option<&Value>,
     ) -> Result<Reply<'_>> {
+        self.exchange(client, method, url, body, None).await
+    }
+
+    async fn exchange(
+        &self,
+        client: &Octocrab,
+        method: Method,
+        url: &Url,
+        body: Option<&Value>,
+        unless_tagged: Option<&HeaderValue>,
+    ) -> Result<Reply<'_>> {
         let label = label(&method, url);
         let request = http::Request::builder().method(method).uri(url.as_str());
-        let request = request.header("accept", "application/vnd.github+json");
+        let mut request = request.header("accept", "application/vnd.github+json");
+        if let Some(tag) = unless_tagged {
+            request = request.header("if-none-match", tag);
+        }
         let exchange = async {
             let response = client.execute(client.build_request(request, body)?).await?;
             let (status, headers) = (response.status(), response.headers().clone());
@@ -221,10 +310,6 @@ impl Api {
     }
 
     async fn installation_of(&self, as_app: &Octocrab, repo: &Repo) -> Result<InstallationId> {
-        #[derive(Deserialize)]
-        struct Installation {
-            id: u64,
-        }
         let url = repo_route(&self.rest, repo, &["installation"]);
         match found(self.send(as_app, Method::GET, &url, None).await?.json())? {
             Some(Installation { id }) => Ok(InstallationId(id)),

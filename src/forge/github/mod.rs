@@ -3,6 +3,7 @@
 mod api;
 mod blockers;
 mod credentials;
+mod listings;
 mod protection;
 mod pull;
 mod webhook;
@@ -16,15 +17,20 @@ use serde_json::json;
 
 use self::api::Api;
 use self::credentials::Credentials;
+use self::listings::Listings;
 use self::protection::Protection;
 use self::pull::{Account, Pull};
 pub use self::webhook::event_name;
 use super::address::Address;
 use super::blockers::settled;
 use super::login::{self, Login};
+use super::pulls::IssueComment;
 use super::status::{Created, NewStatus};
 use super::transport::found;
-use super::{Event, Forge, GitAccess, Result, StatusTarget, WebhookError, Written};
+use super::webhook::Repository;
+use super::{
+    Event, Forge, GitAccess, Listing, Posted, Result, StatusTarget, WebhookError, Webhooks, Written,
+};
 use crate::config::ForgeSettings;
 use crate::model::{CommentId, Host, MergeRequest, MrNumber, Repo, Review, Status, User};
 
@@ -33,18 +39,13 @@ const MAX_DESCRIPTION: usize = 140;
 pub struct GitHub {
     api: Api,
     login: Login,
-    webhook_secret: SecretString,
-}
-
-#[derive(Deserialize)]
-struct Stored {
-    id: CommentId,
-    updated_at: Timestamp,
+    webhook_secret: Option<SecretString>,
+    listings: Listings,
 }
 
 impl GitHub {
     /// `None` when the settings say nothing of GitHub.
-    pub fn new(settings: &ForgeSettings) -> anyhow::Result<Option<Self>> {
+    pub fn new(settings: &ForgeSettings, webhooks: Webhooks) -> anyhow::Result<Option<Self>> {
         let Some(credentials) = Credentials::from_settings(settings)? else { return Ok(None) };
         let login = Login::new(match credentials {
             Credentials::Token(_) => login::text(&settings.gh_user).map(String::from),
@@ -52,8 +53,13 @@ impl GitHub {
         });
         let secret = login::secret(&settings.gh_webhook_secret);
         Ok(Some(Self {
-            webhook_secret: login::webhook_secret("--gh-webhook-secret", secret)?,
-            api: Api::new(Address::parse("--gh-hostname", &settings.gh_hostname)?, credentials)?,
+            webhook_secret: webhooks.secret("--gh-webhook-secret", secret)?,
+            api: Api::new(
+                Address::parse("--gh-hostname", &settings.gh_hostname)?,
+                credentials,
+                settings.forge_timeout,
+            )?,
+            listings: Listings::default(),
             login,
         }))
     }
@@ -69,8 +75,7 @@ impl GitHub {
         route: &[&str],
         body: &str,
     ) -> Result<Written> {
-        let stored: Stored = self.api.write(method, repo, route, json!({ "body": body })).await?;
-        Ok(Written { id: stored.id, at: stored.updated_at })
+        self.api.write(method, repo, route, json!({ "body": body })).await
     }
 }
 
@@ -86,7 +91,7 @@ impl Forge for GitHub {
         body: &[u8],
         _: Timestamp,
     ) -> Result<Event, WebhookError> {
-        webhook::read(self.host(), &self.webhook_secret, headers, body)
+        webhook::read(self.host(), self.webhook_secret.as_ref(), headers, body)
     }
 
     async fn login(&self) -> Result<String> {
@@ -99,6 +104,25 @@ impl Forge for GitHub {
 
     fn head_ref(&self, number: MrNumber) -> String {
         format!("refs/pull/{number}/head")
+    }
+
+    /// An App has an installation, and so a limit, for each owner.
+    fn rate_limit_scope<'a>(&self, repo: &'a Repo) -> &'a str {
+        repo.path.split_inclusive('/').next().filter(|_| self.api.is_app()).unwrap_or_default()
+    }
+
+    async fn repository(&self, path: &str) -> Result<Repo> {
+        // Routes and installations go by the path alone.
+        let unidentified = Repo { host: self.host().clone(), id: 0, path: path.into() };
+        self.api.get::<Repository>(&unidentified, &[]).await?.found_at(self.host())
+    }
+
+    async fn repositories(&self) -> Result<Vec<Repo>> {
+        Ok(Repository::active_at(self.api.repositories().await?, self.host()))
+    }
+
+    async fn open_merge_requests(&self, repo: &Repo) -> Result<Listing> {
+        self.listings.read(&self.api, repo).await
     }
 
     async fn merge_request(&self, repo: &Repo, number: MrNumber) -> Result<MergeRequest> {
@@ -136,25 +160,9 @@ impl Forge for GitHub {
         }
     }
 
-    async fn find_comment(
-        &self,
-        repo: &Repo,
-        number: MrNumber,
-        marker: &str,
-    ) -> Result<Option<CommentId>> {
-        #[derive(Deserialize)]
-        struct Listed {
-            id: CommentId,
-            user: Option<Account>,
-            body: Option<String>,
-        }
-        let login = self.login().await?;
-        let route = ["issues", &number.to_string(), "comments"];
-        let ours = self.api.list::<Listed>(repo, &route).await?.into_iter().find(|comment| {
-            comment.user.as_ref().is_some_and(|user| user.login.eq_ignore_ascii_case(&login))
-                && comment.body.as_ref().is_some_and(|body| body.starts_with(marker))
-        });
-        Ok(ours.map(|comment| comment.id))
+    async fn comments(&self, repo: &Repo, number: MrNumber) -> Result<Vec<Posted>> {
+        let comments = self.api.list(repo, &["issues", &number.to_string(), "comments"]).await?;
+        Ok(comments.into_iter().filter_map(IssueComment::posted).collect())
     }
 
     async fn post_comment(&self, repo: &Repo, number: MrNumber, body: &str) -> Result<Written> {

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::forge::{ForgeError, Result};
+use crate::forge::{Result, pulls};
 use crate::model::{
-    CommitId, MergeRequest, MrNumber, MrState, Repo, Review, Source, User, Verdict, Visibility,
+    CommitId, MergeRequest, MrNumber, Repo, Review, Source, User, Verdict, Visibility,
 };
 
 #[derive(Deserialize)]
@@ -66,13 +66,8 @@ struct Identified {
 }
 
 impl Pull {
-    /// Routes go by path, and a path can pass to another repository.
     pub fn within(self, repo: &Repo) -> Result<Self> {
-        if self.base.repo.id == repo.id {
-            Ok(self)
-        } else {
-            Err(ForgeError::NotFound(format!("{repo} now names another repository")))
-        }
+        pulls::ensure_within(repo, self.base.repo.id).map(|()| self)
     }
 
     pub fn is_open(&self) -> bool {
@@ -86,13 +81,7 @@ impl Pull {
 
 impl From<Pull> for MergeRequest {
     fn from(pull: Pull) -> Self {
-        let state = match (pull.merged, pull.is_open()) {
-            (true, _) => {
-                MrState::Merged { commit: pull.merge_commit_sha.and_then(|sha| sha.parse().ok()) }
-            }
-            (false, true) => MrState::Open,
-            (false, false) => MrState::Closed,
-        };
+        let state = pulls::state(pull.is_open(), pull.merged, pull.merge_commit_sha.as_deref());
         let same_repo = pull.head.repo.is_some_and(|repo| repo.id == pull.base.repo.id);
         Self {
             number: pull.number,
@@ -147,6 +136,7 @@ pub mod tests {
 
     use super::*;
     use crate::forge::tests::{decode, patched, repo, sha};
+    use crate::model::MrState;
 
     pub fn pull(changes: Value) -> Pull {
         let open = json!({

@@ -3,9 +3,10 @@
 
 use std::borrow::Cow;
 use std::fmt::Display;
+use std::time::Duration;
 
 use gitlab::api::Endpoint;
-use http::Method;
+use http::{HeaderMap, Method};
 use secrecy::SecretString;
 use serde::de::DeserializeOwned;
 use url::Url;
@@ -21,8 +22,8 @@ pub struct Api {
 }
 
 impl Api {
-    pub fn new(address: Address, token: SecretString) -> anyhow::Result<Self> {
-        Ok(Self { transport: Transport::new(address, "--gitlab-token")?, token })
+    pub fn new(address: Address, token: SecretString, timeout: Duration) -> anyhow::Result<Self> {
+        Ok(Self { transport: Transport::new(address, "--gitlab-token", timeout)?, token })
     }
 
     pub fn address(&self) -> &Address {
@@ -37,14 +38,25 @@ impl Api {
         &self,
         endpoint: &(impl Endpoint + Sync),
     ) -> Result<Vec<T>> {
+        Ok(self.list_with_headers(endpoint).await?.0)
+    }
+
+    /// The headers are the first page's.
+    pub async fn list_with_headers<T: DeserializeOwned>(
+        &self,
+        endpoint: &(impl Endpoint + Sync),
+    ) -> Result<(Vec<T>, HeaderMap)> {
         let url = self.url(endpoint)?;
-        let mut items = Vec::new();
+        let (mut items, mut headers) = (Vec::new(), HeaderMap::new());
         for page in Transport::pages() {
             let url = with_query(&url, &[("per_page", 100), ("page", page)]);
             let reply = self.send_to(url, endpoint).await?;
+            if page == 1 {
+                headers.clone_from(&reply.headers);
+            }
             items.extend(reply.json::<Vec<T>>()?);
             if reply.number("x-next-page").is_none() {
-                return Ok(items);
+                return Ok((items, headers));
             }
         }
         Err(self.transport.endless_listing())

@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::forge::{ForgeError, Result};
+use crate::forge::{ForgeError, Listed, Posted, Proposal, Result};
 use crate::model::{
-    CommentId, CommitId, MergeRequest, MrNumber, MrState, Source, User, Visibility,
+    Comment, CommentId, CommitId, MergeRequest, MrNumber, MrState, Source, User, Visibility,
 };
 
 #[derive(Deserialize)]
@@ -28,6 +28,34 @@ pub struct Note {
     pub system: bool,
     pub author: Option<Account>,
     pub created_at: Timestamp,
+    updated_at: Option<Timestamp>,
+}
+
+impl Note {
+    pub fn posted(self) -> Option<Posted> {
+        let author = self.author.filter(|_| !self.system)?.into();
+        let comment = Comment { id: self.id, author, body: self.body, written_at: self.created_at };
+        Some(Posted { comment, is_edited: self.updated_at != Some(self.created_at) })
+    }
+}
+
+/// A merge request in a listing.
+#[derive(Deserialize)]
+pub struct Row {
+    iid: MrNumber,
+    #[serde(default)]
+    draft: bool,
+    sha: Option<CommitId>,
+    target_branch: String,
+    created_at: Timestamp,
+    updated_at: Timestamp,
+}
+
+impl From<Row> for Listed {
+    fn from(row: Row) -> Self {
+        let proposal = Proposal { head: row.sha, base_branch: row.target_branch, draft: row.draft };
+        Self { number: row.iid, proposal, opened_at: row.created_at, updated_at: row.updated_at }
+    }
 }
 
 #[derive(Deserialize)]

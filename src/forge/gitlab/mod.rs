@@ -17,14 +17,15 @@ use gitlab::api::common::SortOrder;
 use gitlab::api::projects::members::AllProjectMember;
 use gitlab::api::projects::merge_requests::{self as mrs, notes};
 use gitlab::api::projects::repository::commits::CommitStatuses;
+use gitlab::api::projects::{Project, Projects};
 use gitlab::api::users::CurrentUser;
 use http::HeaderMap;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use tokio::sync::Mutex;
 
 use self::api::{Api, built};
-use self::merge_request::{Account, Details, Note};
+use self::merge_request::{Account, Details, Note, Row};
 use self::statuses::Sightings;
 use self::visibility::Visibilities;
 use self::webhook::Verifier;
@@ -33,11 +34,17 @@ use super::address::Address;
 use super::blockers::settled;
 use super::login::{self, Login};
 use super::transport::found;
-use super::{Event, Forge, GitAccess, Result, StatusTarget, WebhookError, Written};
+use super::webhook::Repository;
+use super::{
+    Event, Forge, GitAccess, Listed, Listing, Posted, Result, StatusTarget, WebhookError, Webhooks,
+    Written,
+};
 use crate::config::ForgeSettings;
 use crate::model::{CommentId, Host, MergeRequest, MrNumber, Repo, Review, Status, User};
 
 const DEVELOPER: u32 = 30;
+/// A note moves its merge request's `updated_at` only when that is over a minute old.
+const BLIND_FOR: SignedDuration = SignedDuration::from_secs(65);
 
 pub struct GitLab {
     api: Api,
@@ -49,21 +56,9 @@ pub struct GitLab {
     bots: Mutex<HashMap<u64, bool>>,
 }
 
-#[derive(Deserialize)]
-struct Stored {
-    id: CommentId,
-    updated_at: Timestamp,
-}
-
-impl From<Stored> for Written {
-    fn from(note: Stored) -> Self {
-        Self { id: note.id, at: note.updated_at }
-    }
-}
-
 impl GitLab {
     /// `None` when the settings say nothing of GitLab.
-    pub fn new(settings: &ForgeSettings) -> anyhow::Result<Option<Self>> {
+    pub fn new(settings: &ForgeSettings, webhooks: Webhooks) -> anyhow::Result<Option<Self>> {
         let user = login::text(&settings.gitlab_user);
         let secret = login::secret(&settings.gitlab_webhook_secret);
         let signing_token = login::secret(&settings.gitlab_webhook_signing_token);
@@ -73,8 +68,12 @@ impl GitLab {
             None => bail!("GitLab has no login; set --gitlab-token"),
         };
         Ok(Some(Self {
-            verifier: Verifier::new(secret, signing_token)?,
-            api: Api::new(Address::parse("--gitlab-hostname", &settings.gitlab_hostname)?, token)?,
+            verifier: Verifier::new(secret, signing_token, webhooks)?,
+            api: Api::new(
+                Address::parse("--gitlab-hostname", &settings.gitlab_hostname)?,
+                token,
+                settings.forge_timeout,
+            )?,
             login: Login::new(user),
             sightings: std::sync::Mutex::default(),
             visibilities: Visibilities::default(),
@@ -141,6 +140,26 @@ impl Forge for GitLab {
         format!("refs/merge-requests/{number}/head")
     }
 
+    async fn repository(&self, path: &str) -> Result<Repo> {
+        let get = built(Project::builder().project(path).build())?;
+        self.api.send(&get).await?.json::<Repository>()?.found_at(self.host())
+    }
+
+    async fn repositories(&self) -> Result<Vec<Repo>> {
+        let list = built(Projects::builder().membership(true).archived(false).build())?;
+        Ok(Repository::active_at(self.api.list(&list).await?, self.host()))
+    }
+
+    async fn open_merge_requests(&self, repo: &Repo) -> Result<Listing> {
+        let list = mrs::MergeRequests::builder()
+            .project(repo.id)
+            .state(mrs::MergeRequestState::Opened)
+            .sort(SortOrder::Ascending)
+            .build();
+        let (rows, headers) = self.api.list_with_headers::<Row>(&built(list)?).await?;
+        Ok(Listing::new(rows.into_iter().map(Listed::from).collect(), &headers, BLIND_FOR))
+    }
+
     async fn merge_request(&self, repo: &Repo, number: MrNumber) -> Result<MergeRequest> {
         let (details, visibility) =
             tokio::try_join!(self.details(repo, number), self.visibilities.of(&self.api, repo))?;
@@ -179,18 +198,8 @@ impl Forge for GitLab {
         Ok(blockers::explain(&self.api.list::<blockers::Job>(&built(list)?).await?, mr, excused))
     }
 
-    async fn find_comment(
-        &self,
-        repo: &Repo,
-        number: MrNumber,
-        marker: &str,
-    ) -> Result<Option<CommentId>> {
-        let login = self.login().await?;
-        let ours = self.notes(repo, number).await?.into_iter().find(|note| {
-            note.author.as_ref().is_some_and(|user| user.username.eq_ignore_ascii_case(&login))
-                && note.body.starts_with(marker)
-        });
-        Ok(ours.map(|note| note.id))
+    async fn comments(&self, repo: &Repo, number: MrNumber) -> Result<Vec<Posted>> {
+        Ok(self.notes(repo, number).await?.into_iter().filter_map(Note::posted).collect())
     }
 
     async fn post_comment(&self, repo: &Repo, number: MrNumber, body: &str) -> Result<Written> {
@@ -199,7 +208,7 @@ impl Forge for GitLab {
             .merge_request(number.0)
             .body(body)
             .build();
-        Ok(self.api.send(&built(post)?).await?.json::<Stored>()?.into())
+        self.api.send(&built(post)?).await?.json()
     }
 
     async fn edit_comment(
@@ -215,7 +224,7 @@ impl Forge for GitLab {
             .note(id.0)
             .body(body)
             .build();
-        Ok(self.api.send(&built(put)?).await?.json::<Stored>()?.into())
+        self.api.send(&built(put)?).await?.json()
     }
 
     async fn set_status(

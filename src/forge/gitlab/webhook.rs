@@ -15,7 +15,7 @@ use subtle::ConstantTimeEq;
 use super::merge_request::Account;
 use crate::forge::transport::header;
 use crate::forge::webhook::{Push, Repository, is_signed, parse};
-use crate::forge::{Event, WebhookError, login};
+use crate::forge::{Event, WebhookError, Webhooks};
 use crate::model::{Comment, CommentId, CommitId, Host, MrNumber, Repo};
 
 /// How far a signed delivery's time may be from ours.
@@ -26,7 +26,7 @@ pub fn event_name(headers: &HeaderMap) -> Option<&str> {
 }
 
 pub enum Verifier {
-    Token(SecretString),
+    Token(Option<SecretString>),
     /// A signature proves all that the token does, so the token is not asked for as well.
     Signature(SecretSlice<u8>),
 }
@@ -35,9 +35,10 @@ impl Verifier {
     pub fn new(
         secret: Option<&SecretString>,
         signing_token: Option<&SecretString>,
+        webhooks: Webhooks,
     ) -> anyhow::Result<Self> {
         let Some(token) = signing_token else {
-            return login::webhook_secret("--gitlab-webhook-secret", secret).map(Self::Token);
+            return webhooks.secret("--gitlab-webhook-secret", secret).map(Self::Token);
         };
         let encoded = token.expose_secret().trim().strip_prefix("whsec_");
         let key = encoded.and_then(|key| BASE64_STANDARD.decode(key).ok());
@@ -54,8 +55,9 @@ impl Verifier {
         now: Timestamp,
     ) -> Result<(), WebhookError> {
         let genuine = match self {
+            Self::Token(None) => return Err(WebhookError::NoSecret),
             // Digests are compared so that the time does not depend on the lengths either.
-            Self::Token(secret) => headers.get("x-gitlab-token").is_some_and(|sent| {
+            Self::Token(Some(secret)) => headers.get("x-gitlab-token").is_some_and(|sent| {
                 Sha256::digest(sent).ct_eq(&Sha256::digest(secret.expose_secret())).into()
             }),
             Self::Signature(key) => is_freshly_signed(key.expose_secret(), headers, body, now),

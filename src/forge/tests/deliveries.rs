@@ -150,7 +150,7 @@ fn github_events() {
         ("pull_request", json!({ "/action": "labeled" }), "ignored"),
         ("issue_comment", json!({ "/action": "created" }), "9 by bob(2)"),
         ("issue_comment", json!({ "/action": "edited" }), "ignored"),
-        ("issue_comment", json!({ "/action": "deleted" }), "ignored"),
+        ("issue_comment", json!({ "/action": "deleted" }), "deleted hub.test/a/b(5) 7: 9"),
         ("commit_comment", json!({ "/action": "created" }), "ignored"),
     ];
     assert_reads("github", &cases);

@@ -9,7 +9,7 @@ use http::HeaderMap;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Event, Forges};
+use super::{Event, Forges, Webhooks};
 use crate::config::ForgeSettings;
 use crate::model::{CommitId, Repo};
 
@@ -22,7 +22,7 @@ fn forges(flags: &str) -> anyhow::Result<Forges> {
         settings: ForgeSettings,
     }
     let words = shlex::split(&format!("mangrove {flags}")).unwrap();
-    Forges::new(&Flags::try_parse_from(words)?.settings)
+    Forges::new(&Flags::try_parse_from(words)?.settings, Webhooks::Needed)
 }
 
 fn all_three() -> Forges {
@@ -75,6 +75,9 @@ fn described(event: Event) -> String {
             comment.written_at,
             comment.body
         ),
+        Event::CommentDeleted { repo, number, id } => {
+            format!("deleted {repo}({}) {number}: {id}", repo.id)
+        }
         Event::Ignored => "ignored".into(),
     }
 }

@@ -8,6 +8,15 @@ CREATE TABLE repos (
     path TEXT NOT NULL,
     -- Until then, the forge's rate limit is used up.
     paused_until BIGINT NOT NULL DEFAULT 0,
+    known_since BIGINT NOT NULL,
+    -- The rest is about its sweeps. None is due until one is requested.
+    bookmark TEXT,
+    due_at BIGINT NOT NULL DEFAULT 9223372036854775807,
+    is_thorough BIGINT NOT NULL DEFAULT 0,
+    failures BIGINT NOT NULL DEFAULT 0,
+    attempt BIGINT NOT NULL DEFAULT 0,
+    lease_owner TEXT,
+    lease_until BIGINT NOT NULL DEFAULT 0,
     UNIQUE (host, forge_id)
 );
 

@@ -13,6 +13,7 @@ mod isolation;
 mod jobs;
 mod kit;
 mod locks;
+mod news;
 mod order;
 mod planning;
 mod roots_cli;

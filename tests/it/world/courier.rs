@@ -6,10 +6,10 @@ use http::HeaderMap;
 use serde_json::Value;
 use tokio::sync::mpsc;
 
-use super::client;
 use super::forge::WEBHOOK_SECRET;
 use super::settle::until;
 use super::sim::hmac_sha256;
+use super::{World, client};
 
 #[derive(Debug, Clone, Default)]
 pub struct Webhook {
@@ -84,6 +84,7 @@ pub struct Courier {
 #[derive(Default)]
 struct Ledger {
     address: Option<String>,
+    is_walled_off: bool,
     sent: Vec<Webhook>,
     in_flight: usize,
     refusals: Vec<String>,
@@ -112,7 +113,7 @@ impl Courier {
     pub fn send(&self, webhook: Webhook) {
         let mut ledger = self.ledger.lock().unwrap();
         ledger.sent.push(webhook.clone());
-        if let Some(address) = ledger.address.clone() {
+        if let Some(address) = ledger.address.clone().filter(|_| !ledger.is_walled_off) {
             ledger.in_flight += 1;
             let _ = self.queue.send((webhook, address));
         }
@@ -141,5 +142,12 @@ impl Courier {
 
     pub fn take_refusals(&self) -> Vec<String> {
         std::mem::take(&mut self.ledger.lock().unwrap().refusals)
+    }
+}
+
+impl World {
+    /// From now on no webhook reaches the server, however often it restarts.
+    pub fn wall_off(&self) {
+        self.courier.ledger.lock().unwrap().is_walled_off = true;
     }
 }

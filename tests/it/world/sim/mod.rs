@@ -8,6 +8,7 @@ mod github;
 mod gitlab;
 mod model;
 mod people;
+mod trouble;
 mod wire;
 
 use std::path::Path;
@@ -60,6 +61,7 @@ struct Traffic {
     /// `METHOD /path` of every request.
     calls: Vec<String>,
     faults: Vec<Fault>,
+    quota: trouble::Quota,
 }
 
 struct Fault {
@@ -92,7 +94,11 @@ impl Sim {
             started = Some(sim.clone());
             axum::Router::new().fallback(async move |parts: Parts, body: Bytes| {
                 let serve = move || sim.serve(&Request::new(parts, body));
-                tokio::task::spawn_blocking(serve).await.unwrap()
+                let response = tokio::task::spawn_blocking(serve).await.unwrap();
+                if response.status() == trouble::SILENCE {
+                    std::future::pending::<()>().await;
+                }
+                response
             })
         });
         started.unwrap()
@@ -171,10 +177,18 @@ impl Sim {
             return failure(status).into_response();
         }
         let response = match request.path.starts_with("/api/") {
-            true => self.update(|model| self.dialect.answer(model, request)).into_response(),
+            true => self.serve_api(request),
             false => git_http::serve(self, request),
         };
         fault.map_or(response, |(status, _)| failure(status).into_response())
+    }
+
+    fn serve_api(&self, request: &Request) -> Response {
+        let refusal = self.traffic.lock().unwrap().quota.refusal();
+        refusal.unwrap_or_else(|| {
+            let answer = self.update(|model| self.dialect.answer(model, request));
+            self.traffic.lock().unwrap().quota.charge(answer.into_response())
+        })
     }
 
     fn model(&self) -> MutexGuard<'_, Model> {

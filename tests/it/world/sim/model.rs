@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::world::forge::{Branch, CI, Protection, READER, Verdict, WRITERS};
 use crate::world::workbench::try_git;
@@ -19,6 +19,7 @@ pub struct Model {
     pub repo: String,
     pub default_branch: String,
     pub is_public: bool,
+    pub comment_limit: Option<usize>,
     /// The repositories that the bot can read.
     pub readable: Vec<String>,
     pub tips: BTreeMap<String, String>,
@@ -264,6 +265,27 @@ impl Model {
 
     pub fn notes_on(&self, number: u64) -> impl Iterator<Item = &Note> {
         self.notes.iter().filter(move |note| note.number == number)
+    }
+
+    /// A comment or a review moves it only when it is older than `throttle`.
+    pub fn updated_at(&self, pull: &Pull, throttle: SignedDuration) -> Timestamp {
+        let mut touches = Vec::from_iter(self.notes_on(pull.number).map(|note| note.created));
+        touches.extend(pull.reviews.iter().map(|review| review.at));
+        touches.sort();
+        let touch =
+            |last, at: Timestamp| if at.duration_since(last) > throttle { at } else { last };
+        touches.into_iter().fold(pull.versions.last().unwrap().at, touch)
+    }
+
+    pub fn open_pulls(&self, repo: &str) -> impl Iterator<Item = &Pull> {
+        let has_pulls = repo == self.repo;
+        self.pulls.iter().filter(move |pull| has_pulls && pull.phase == Phase::Open)
+    }
+
+    /// The repositories that the bot can read, with their ids.
+    pub fn repos(&self) -> impl Iterator<Item = (u64, &str)> {
+        let id = |other, path: &str| if path == self.repo { REPO_ID } else { other };
+        (1..).zip(&self.readable).map(move |(other, path)| (id(other, path), path.as_str()))
     }
 
     pub fn add_note(&mut self, author: User, number: u64, body: &str) -> Note {

@@ -74,6 +74,9 @@ impl App {
                 }
                 Answer::ok(merged([common, installation(model)]))
             }
+            ("GET", ["app", "installations"]) => {
+                Answer::ok(json!([merged([common, installation(model)])]))
+            }
             ("POST", ["app", "installations", id, "access_tokens"]) => {
                 if *id != INSTALLATION_ID.to_string() {
                     return Some(error(404, "Not Found"));

@@ -65,7 +65,7 @@ pub fn repository(model: &Model) -> Value {
     repository_at(model, REPO_ID, &model.repo, organization(model))
 }
 
-fn repository_at(model: &Model, id: u64, path: &str, owner: Value) -> Value {
+pub fn repository_at(model: &Model, id: u64, path: &str, owner: Value) -> Value {
     let url = format!("{}/api/v3/repos/{path}", model.url);
     let web = format!("{}/{path}", model.url);
     let links = "archive assignees blobs branches collaborators comments commits compare contents \
@@ -74,8 +74,8 @@ fn repository_at(model: &Model, id: u64, path: &str, owner: Value) -> Value {
                  notifications pulls releases ssh stargazers statuses subscribers subscription svn \
                  tags teams trees";
     let counts = "forks forks_count open_issues open_issues_count size stargazers_count watchers \
-                  watchers_count";
-    let switches = "archived disabled has_downloads has_issues has_pages has_projects has_wiki";
+                  watchers_count network_count subscribers_count";
+    let switches = "archived disabled has_discussions has_downloads has_issues has_pages has_projects has_wiki";
     let fields = json!({
         "id": id, "node_id": format!("R_{id}"), "name": "infra", "full_name": path, "owner": owner,
         "private": !model.is_public, "fork": id != REPO_ID, "default_branch": model.default_branch,
@@ -94,7 +94,7 @@ fn repository_at(model: &Model, id: u64, path: &str, owner: Value) -> Value {
 /// What an issue and a pull request share.
 fn thread(model: &Model, pull: &Pull) -> Value {
     let (number, open) = (pull.number, pull.phase == Phase::Open);
-    let updated = time(pull.versions.last().unwrap().at);
+    let updated = time(model.updated_at(pull, jiff::SignedDuration::ZERO));
     json!({
         "id": 9000 + number, "node_id": format!("PR_{number}"), "number": number, "title": "A change",
         "body": null, "state": if open { "open" } else { "closed" }, "draft": pull.draft, "locked": false,

@@ -18,6 +18,9 @@ static DESCRIPTION: LazyLock<Option<Value>> = LazyLock::new(|| {
     Some(serde_json::from_slice(&bytes).unwrap())
 });
 
+/// Routes of GitHub's that the copy leaves out.
+const UNDESCRIBED: [&str; 3] = ["/user/repos", "/app/installations", "/installation/repositories"];
+
 pub fn check(request: &Request, answer: &Answer) -> Vec<String> {
     let (Some(description), Some(path)) = (&*DESCRIPTION, request.path.strip_prefix("/api/v3"))
     else {
@@ -35,7 +38,10 @@ impl Description {
         let mut paths = self.0["paths"].as_object().unwrap().iter();
         let found =
             paths.find_map(|(template, item)| item.get(&method).filter(|_| fits(template, path)));
-        let Some(operation) = found else { return vec!["there is no such operation".into()] };
+        let Some(operation) = found else {
+            let is_unknown = !UNDESCRIBED.contains(&path);
+            return Vec::from_iter(is_unknown.then(|| "there is no such operation".into()));
+        };
 
         let mut faults = Vec::new();
         for (name, text) in &request.query {

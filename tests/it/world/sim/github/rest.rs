@@ -5,12 +5,32 @@ use serde_json::{Value, json};
 
 use super::{error, json, mergeable_state};
 use crate::world::sim::model::{Check, Model, User};
-use crate::world::sim::wire::{Answer, Request, merged};
+use crate::world::sim::wire::{Answer, Request, hmac_sha256, merged};
 
 /// `None` for a route that is not simulated.
 pub fn answer(model: &mut Model, request: &Request, path: &[&str]) -> Option<Answer> {
+    let repository =
+        |(id, path): (u64, &str)| json::repository_at(model, id, path, json::organization(model));
+    let named = |owner, name| model.repos().find(|(_, path)| *path == format!("{owner}/{name}"));
+    let is_app = model.bot.ends_with("[bot]");
     let rest = match (request.method.as_str(), path) {
         ("GET", ["user"]) => return Some(Answer::ok(json::profile(model, model.bot()))),
+        ("GET", ["user", "repos"]) if !is_app => {
+            return Some(paged(model, request, model.repos().map(repository)));
+        }
+        ("GET", ["installation", "repositories"]) if is_app => {
+            let mut answer = paged(model, request, model.repos().map(repository));
+            answer.body = json!({"total_count": model.readable.len(), "repositories": answer.body});
+            return Some(answer);
+        }
+        ("GET", ["repos", owner, name]) if named(owner, name).is_some() => {
+            return named(owner, name).map(repository).map(Answer::ok);
+        }
+        ("GET", ["repos", owner, name, "pulls"]) if named(owner, name).is_some() => {
+            let open = model.open_pulls(named(owner, name)?.1);
+            let pulls = open.map(|pull| json::pull(model, pull, "unknown"));
+            return Some(conditional(request, paged(model, request, pulls)));
+        }
         (_, ["repos", owner, name, rest @ ..]) if format!("{owner}/{name}") == model.repo => rest,
         (_, ["repos", ..]) => return Some(error(404, "Not Found")),
         _ => return None,
@@ -65,6 +85,13 @@ fn paged(model: &Model, request: &Request, items: impl Iterator<Item = Value>) -
     }
 }
 
+fn conditional(request: &Request, answer: Answer) -> Answer {
+    let digest = hmac_sha256(b"etag", answer.body.to_string().as_bytes());
+    let tag = format!("W/\"{}\"", hex::encode(digest));
+    let is_unchanged = request.header("if-none-match") == tag;
+    if is_unchanged { Answer::new(304, Value::Null) } else { answer }.with("etag", &tag)
+}
+
 fn pull(model: &mut Model, number: u64) -> Answer {
     let examined = std::mem::replace(&mut model.pull_mut(number).examined, true);
     let pull = model.pull(number);
@@ -91,6 +118,8 @@ fn comment_body(model: &mut Model, request: &Request) -> Result<String, Answer> 
     // At four bytes a character, this also keeps the limit of 262,144 bytes.
     if body.chars().count() > 65_536 {
         Err(invalid(model, "body", "Body is too long (maximum is 65536 characters)"))
+    } else if model.comment_limit.is_some_and(|limit| body.len() > limit) {
+        Err(refusal("body", "Body is too long"))
     } else if body.trim().is_empty() {
         Err(invalid(model, "body", "Body cannot be blank"))
     } else {
@@ -137,6 +166,10 @@ fn status(model: &mut Model, commit: &str, fields: &Value) -> Answer {
 
 fn invalid(model: &mut Model, field: &str, message: &str) -> Answer {
     model.violations.push(format!("GitHub refused a write: {message}"));
+    refusal(field, message)
+}
+
+fn refusal(field: &str, message: &str) -> Answer {
     let mut answer = error(422, "Validation Failed");
     answer.body["errors"] = json!([{"code": "custom", "field": field, "message": message}]);
     answer

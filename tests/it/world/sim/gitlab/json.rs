@@ -25,9 +25,9 @@ pub fn profile(model: &Model, person: User) -> Value {
     merged([user(model, person), json!({"bot": person.is_bot})])
 }
 
-pub fn project(model: &Model) -> Value {
+pub fn project(model: &Model, (id, path): (u64, &str)) -> Value {
     json!({
-        "id": REPO_ID, "path_with_namespace": model.repo, "default_branch": model.default_branch,
+        "id": id, "path_with_namespace": path, "default_branch": model.default_branch,
         "visibility": if model.is_public { "public" } else { "private" },
     })
 }
@@ -50,7 +50,7 @@ pub fn attributes(model: &Model, pull: &Pull) -> Value {
         "source_branch": pull.source.name, "source_project_id": model.source_id(pull),
         "target_branch": pull.base, "target_project_id": REPO_ID,
         "merge_commit_sha": pull.merge_commit(), "squash_commit_sha": null,
-        "created_at": time(pull.versions[0].at), "updated_at": time(pull.versions.last().unwrap().at),
+        "created_at": time(pull.versions[0].at), "updated_at": time(model.updated_at(pull, jiff::SignedDuration::from_mins(1))),
     })
 }
 

@@ -12,11 +12,22 @@ pub fn answer(model: &mut Model, request: &Request) -> Option<Answer> {
     let segments = request.segments("/api/v4/");
     let path: Vec<&str> = segments.iter().map(String::as_str).collect();
     let person = |id: &str| model.users.iter().copied().find(|user| user.id.to_string() == id);
+    let project = |name: &str| model.repos().find(|it| it.0.to_string() == name || it.1 == name);
     let found = match (request.method.as_str(), &path[..]) {
         ("GET", ["user"]) => Some(Answer::ok(json::profile(model, model.bot()))),
         ("GET", ["users", id]) => person(id).map(|user| Answer::ok(json::profile(model, user))),
+        // Without this filter, it would list every public project too.
+        ("GET", ["projects"]) if request.query.get("membership")? == "true" => {
+            Some(paged(model, request, model.repos().map(|it| json::project(model, it))))
+        }
+        ("GET", ["projects", id]) => project(id).map(|it| Answer::ok(json::project(model, it))),
+        ("GET", ["projects", id, "merge_requests"]) if request.query.get("state")? == "opened" => {
+            project(id).map(|(_, path)| {
+                let open = model.open_pulls(path);
+                paged(model, request, open.map(|it| json::merge_request(model, it, "unchecked")))
+            })
+        }
         (_, ["projects", id, ..]) if *id != REPO_ID.to_string() && *id != model.repo => None,
-        ("GET", ["projects", _]) => Some(Answer::ok(json::project(model))),
         ("GET", ["projects", _, "members", "all", id]) => person(id).map(|user| {
             let level =
                 json!({"access_level": if user.can_write { 30 } else { 20 }, "expires_at": null});
