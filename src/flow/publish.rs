@@ -51,9 +51,10 @@ async fn leave(
     if !others.is_empty() {
         return tx.reconcile_all(others).await;
     }
+    let unsent = tx.unsent_statuses(subject, &mr.head).await?;
     let last = |status: Status| match last_words.iter().find(|last| last.name == status.name) {
         Some(last) => last.clone(),
-        None => retire(status, why),
+        None => retire(!unsent.contains(&status.name), status, why),
     };
     let statuses = tx.statuses_on(subject, &mr.head).await?.into_iter().map(last).collect();
     send(tx, subject, mr, statuses).await

@@ -205,10 +205,11 @@ pub fn reconcile_statuses(wanted: Vec<Status>, existing: Vec<Status>) -> Vec<Sta
 }
 
 /// Ends a status that nothing will update any more, without ever turning it green.
-pub fn retire(status: Status, why: &str) -> Status {
+/// A lapse may leave the forge as it is, so it will not do while that shows an earlier state.
+pub fn retire(is_sent: bool, status: Status, why: &str) -> Status {
     match status.state {
-        Running => Status { state: Cancelled, description: why.into(), ..status },
-        Pending => Status { state: Lapsed, description: why.into(), ..status },
+        Pending if is_sent => Status { state: Lapsed, description: why.into(), ..status },
+        Pending | Running => Status { state: Cancelled, description: why.into(), ..status },
         Success | Lapsed | Cancelled | Failure => status,
     }
 }

@@ -141,6 +141,18 @@ impl Tx {
         Ok(statuses)
     }
 
+    /// The names of those whose latest state the forge may not have yet.
+    pub async fn unsent_statuses(
+        &mut self,
+        subject: &Subject,
+        commit: &CommitId,
+    ) -> Result<Vec<String>> {
+        let query = sqlx::query_scalar(
+            "SELECT name FROM outbox WHERE repo_id = $1 AND scope = $2 AND is_pending = 1",
+        );
+        Ok(query.bind(subject.repo_id).bind(commit.as_str()).fetch_all(self.db()).await?)
+    }
+
     /// Ends a delivery. The row stays pending if its text changed in the meantime.
     pub async fn end_delivery(&mut self, delivery: &Delivery, receipt: Option<&str>) -> Result<()> {
         let update = sqlx::query(

@@ -3,7 +3,7 @@
 use insta::assert_snapshot;
 
 use super::kit::*;
-use crate::world::{Mr, Setup, State, replace, scenario, write};
+use crate::world::{Mr, Setup, State, Step, poll_until, replace, scenario, write};
 
 async fn listing(mr: &Mr<'_>) -> String {
     mr.statuses().await.iter().map(|status| format!("{status}\n")).collect()
@@ -80,6 +80,26 @@ async fn no_pipeline_is_left_open(setup: Setup) {
     for commit in [first, mr.head()] {
         assert_eq!(world.sim().pipelines(&commit), ["change-1: canceled"]);
     }
+    world.finish().await;
+}
+
+scenario!(a_status_whose_last_update_never_went_out_is_still_ended);
+async fn a_status_whose_last_update_never_went_out_is_still_ended(setup: Setup) {
+    let world = setup.start().await;
+    let hold = world.hold(Step::Plan, PROD);
+    let mr = world.open("alice", [scale_prod(3, 4)]).await;
+    assert_eq!(mr.status("mangrove/plan").await.description, "Planning 1 root");
+
+    world.sim().fail("^POST .*/statuses/", 503, usize::MAX);
+    let taken_in = || poll_until("the inbox", async || world.server().backlog().await.inbox == 0);
+    world.without_settling(mr.say("alice", "cancel")).await;
+    taken_in().await;
+    world.without_settling(mr.close()).await;
+    taken_in().await;
+    world.sim().recover();
+    hold.release().await;
+    mr.replies().await;
+    assert_eq!(mr.status("mangrove/plan").await.description, "The merge request was closed");
     world.finish().await;
 }
 
