@@ -38,7 +38,27 @@ pub(super) async fn observe(app: &Arc<App>, job: &ClaimedJob) -> Result<Observat
         },
         MrState::Merged { commit: None } | MrState::Closed => None,
     };
+    if let Some(Ok((sight, survey))) = &code
+        && survey.roots.iter().all(|root| root.reasons.is_empty())
+    {
+        rule_out_merge(app, job, sight.revision.clone()).await?;
+    }
     Ok(Observation { mr, code })
+}
+
+/// An MR that was merged since the forge called it open seems to change nothing, and would turn
+/// green. The forge can be a moment late in saying so.
+async fn rule_out_merge(app: &App, job: &ClaimedJob, revision: Revision) -> Result<()> {
+    let Subject { repo, number, .. } = &job.subject;
+    let mirror = app.data.mirror(repo);
+    if blocking(move || mirror.contains(&revision.base, &revision.head)).await? {
+        let mr = app.forges.at(&repo.host)?.merge_request(repo, *number).await?;
+        ensure!(
+            mr.state == MrState::Open && job.attempt > QUIET_ATTEMPTS,
+            "the base branch already holds the head, so it may just have been merged"
+        );
+    }
+    Ok(())
 }
 
 pub(super) async fn remote(app: &App, repo: &Repo) -> Result<Remote> {

@@ -48,6 +48,8 @@ impl Mirror {
         // Named by hash, so that `a` and `a/b` can both have been branches.
         let locals =
             refs.map(|name| format!("refs/fetched/{}", Hasher::new("ref").field(name).finish()));
+        // It is our turn, so a lock can only be that of a git that was killed. It would stay for ever.
+        locals.iter().for_each(|local| _ = fs::remove_file(self.0.join(format!("{local}.lock"))));
         self.fetch_from(
             remote,
             refs.iter().zip(&locals).map(|(name, local)| format!("+{name}:{local}")),

@@ -1,5 +1,7 @@
 //! Servers that stop, runs that die or never end, and webhooks that never come.
 
+use std::fs::{self, File};
+
 use super::kit::*;
 use crate::world::{Setup, State, Step, poll_until, scenario};
 
@@ -88,5 +90,31 @@ async fn a_missed_push_is_made_up_for_on_a_timer(setup: Setup) {
     world.without_webhooks(mr.push("alice", [scale_prod(3, 4)])).await;
     poll_until("the plan", async || mr.reported().await == [PROD]).await;
     assert_eq!(world.plans(), [(PROD, mr.head())]);
+    world.finish().await;
+}
+
+scenario!(neither_a_killed_fetch_nor_a_merge_during_one_misleads);
+async fn neither_a_killed_fetch_nor_a_merge_during_one_misleads(setup: Setup) {
+    let world = setup.start().await;
+    let mr = world.open("alice", [note("only")]).await;
+    let entries = |dir| fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path());
+    let mirror = entries(world.server().data_dir().join("mirrors")).find(|it| it.is_dir()).unwrap();
+    for fetched in Vec::from_iter(entries(mirror.join("refs/fetched"))) {
+        File::create(fetched.with_extension("lock")).unwrap();
+    }
+    mr.push("alice", [scale_prod(3, 4)]).await;
+    assert_eq!(checks(&mr).await, PLANNED);
+
+    let turn = File::open(mirror.join("fetch-turn")).unwrap();
+    turn.lock().unwrap();
+    let readings = || world.sim().calls(r"^GET .*/pulls/1$");
+    let before = readings();
+    world.without_settling(mr.say("alice", "apply")).await;
+    poll_until("the MR to be read as open", async || readings() > before).await;
+    world.without_settling(mr.merge()).await.unwrap();
+    turn.unlock().unwrap();
+    world.settle().await;
+    assert_eq!(checks(&mr).await, PLANNED);
+    has(&mr.replies().await, "is closed");
     world.finish().await;
 }
