@@ -39,6 +39,10 @@ async fn a_harmless_rebase_keeps_the_approval(setup: Setup) {
 
     has(&mr.say("alice", "apply").await, "**Applied**");
     assert_eq!(checks(&mr).await, GREEN);
+
+    let amended = world.push_to("amended", [scale_prod(3, 5)]).await;
+    mr.force_push("alice", &amended).await;
+    has(&mr.say("alice", "apply").await, STALE);
     world.finish().await;
 }
 

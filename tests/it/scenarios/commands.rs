@@ -17,6 +17,9 @@ async fn only_a_new_leading_command_is_obeyed(setup: Setup) {
     assert_eq!(mr.edit_comment("alice", "mangrove apply").await, "");
     has(&mr.say("rita", "mangrove apply").await, "need write access");
     has(&mr.say("rita", &format!("@{} help", world.bot())).await, "mangrove skip");
+    let email =
+        "mangrove help\r\n\r\nOn Monday, the bot wrote:\r\n> Try:\r\nmangrove apply\r\n-- \r\nA.";
+    has(&mr.say("alice", email).await, "mangrove skip");
     assert!(world.applies().is_empty());
 
     has(&mr.say("alice", "`Atlantis Apply —dir “envs/prod”`\r\n").await, "**Applied**");

@@ -219,8 +219,8 @@ resource "terraform_data" "upload" {
     world.finish().await;
 }
 
-scenario!(outputs_and_moves_are_changes_to_apply);
-async fn outputs_and_moves_are_changes_to_apply(setup: Setup) {
+scenario!(outputs_imports_and_moves_are_changes_to_apply);
+async fn outputs_imports_and_moves_are_changes_to_apply(setup: Setup) {
     let world = setup.start().await;
     let output = "output \"answer\" {\n  value = 42\n}\n";
     let mr =
@@ -232,7 +232,14 @@ async fn outputs_and_moves_are_changes_to_apply(setup: Setup) {
     assert!(world.state("output").contains("42"));
 
     let moved = "moved {\n  from = terraform_data.old\n  to   = terraform_data.new\n}\n";
-    mr.push("alice", [root("named", &(resource("new", "1") + moved))]).await;
+    let import = "import {\n  to = terraform_data.found\n  id = \"a\"\n}\n";
+    let found = write(
+        "output/found.tf",
+        &format!("resource \"terraform_data\" \"found\" {{}}\n\n{import}"),
+    );
+    mr.push("alice", [root("named", &(resource("new", "1") + moved)), found]).await;
+    assert_snapshot!(heading("output").await, @"### `output`: 0 to add, 0 to change, 0 to destroy, 1 to import");
+    assert_eq!(mr.status("mangrove/apply: output/default").await.state, State::Pending);
     assert_snapshot!(heading("named").await, @"### `named`: 0 to add, 0 to change, 0 to destroy, 1 to move");
     assert_eq!(mr.status("mangrove/apply").await.state, State::Pending);
     world.finish().await;
