@@ -26,9 +26,10 @@ pub async fn poll_until(what: &str, mut done: impl AsyncFnMut() -> bool) {
     }
 }
 
+/// Asking costs the server time too, so a long wait asks less often.
 async fn pause(what: &str, start: Instant) {
     assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
-    tokio::time::sleep(POLL).await;
+    tokio::time::sleep((start.elapsed() / 10).clamp(POLL, POLL * 4)).await;
 }
 
 #[derive(Default)]

@@ -79,7 +79,7 @@ pub fn git_command(dir: &Path) -> Command {
     git.current_dir(dir).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
     git.env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_TERMINAL_PROMPT", "0");
     git.args(["-c", "user.name=Forge", "-c", "user.email=forge@example.test"]);
-    git.args(["-c", "maintenance.auto=false"]);
+    git.args(["-c", "maintenance.auto=false", "-c", "init.templateDir="]);
     git
 }
 
