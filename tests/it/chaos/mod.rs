@@ -1,7 +1,7 @@
 //! Seeded stories of people, a failing forge and a server that gets killed, judged from outside.
 //!
-//! A seed fixes the [script](script), though not the timing. The [player](player) acts it out and
-//! keeps a [record](record), which the [oracles](oracles) then read.
+//! A seed fixes the [`script`], though not the timing. The [`player`] acts it out and
+//! keeps a [`record`], which the [`oracles`] then read.
 //!
 //! `CHAOS_SEEDS=0..500 scripts/test chaos` plays a range in place of the usual few seeds.
 

@@ -6,7 +6,12 @@ use regex::Regex;
 
 use super::record::{Deed, Green, Head, Mark, Marks, Post, Record, Run, Timed, marks_in};
 use super::script::{Act, MrNumber, READER, REVIEWERS, ROOTS, Root, Verb};
-use crate::world::State;
+use crate::world::{State, Status};
+
+/// What statuses and comments say of work that is under way, or about to be.
+const PLANNING: &str = "planning";
+const APPLYING: &str = "applying|waiting to apply";
+const DUE: &str = r"\(due\)|another apply is running";
 
 /// Returns what is wrong.
 type Oracle = fn(&Record) -> Vec<String>;
@@ -161,18 +166,22 @@ fn outdated_greens(record: &Record) -> Vec<String> {
 }
 
 fn unfinished_statuses(record: &Record) -> Vec<String> {
-    let busy = Regex::new("(?i)planning|applying|waiting to apply|is running|\\(due\\)").unwrap();
+    let [planning, applying, busy] = [PLANNING, APPLYING, &[PLANNING, APPLYING, DUE].join("|")]
+        .map(|words| Regex::new(&format!("(?i){words}")).unwrap());
     let mut faults = Vec::new();
     for (commit, statuses) in &record.end.statuses {
         let is_current = open_heads(record).any(|head| head.commit == *commit);
-        let unfinished = statuses.iter().filter(|status| {
-            status.state == State::Pending
-                && if record.rewords_statuses {
-                    busy.is_match(&status.description)
-                } else {
-                    !is_current
-                }
-        });
+        let is_unfinished = |status: &&Status| match (record.rewords_statuses, is_current) {
+            (true, true) => busy.is_match(&status.description),
+            // On a commit that is left behind, one that only waited stays as it was.
+            (true, false) if status.name.contains("/plan") => {
+                planning.is_match(&status.description)
+            }
+            (true, false) => applying.is_match(&status.description),
+            (false, _) => !is_current,
+        };
+        let pending = statuses.iter().filter(|status| status.state == State::Pending);
+        let unfinished = pending.filter(is_unfinished);
         faults.extend(unfinished.map(|status| format!("{status} on {commit}")));
     }
     for mr in all_mrs(record) {

@@ -17,7 +17,6 @@ pub const AUTHOR: User = "alice";
 pub const REVIEWERS: [User; 2] = ["bob", "carol"];
 pub const READER: User = "rita";
 
-const ROUNDS: usize = 3;
 const MOST_MRS: usize = 3;
 
 const READS: [&str; 4] = [".", "reviews|approvals", r"(pulls|merge_requests)/\d+$", r"\.git/"];
@@ -87,9 +86,10 @@ impl Script {
         let forge = dice.pick(&["github", "gitlab"]);
         let database = if dice.percent(5) { "_postgres" } else { "" };
         let lock_mode = dice.pick(&["on_plan", "on_plan", "on_apply"]);
+        let rounds = dice.pick(&[2, 2, 2, 3]);
         let mut writer = Writer { dice, steps: Vec::new(), opened: 0, queue: Vec::new() };
         writer.open();
-        (0..ROUNDS).for_each(|_| writer.round());
+        (0..rounds).for_each(|_| writer.round());
         Self { combination: format!("{forge}{database}"), lock_mode, steps: writer.steps }
     }
 }
@@ -108,7 +108,7 @@ impl Writer {
         if self.queue.is_empty() || (self.opened < MOST_MRS && self.dice.percent(self.room())) {
             self.open();
         }
-        let mr = if self.dice.percent(75) { self.queue[0] } else { self.dice.pick(&self.queue) };
+        let mr = if self.dice.percent(85) { self.queue[0] } else { self.dice.pick(&self.queue) };
         self.maybe_disturb(30, mr);
         self.wait(90);
         match self.dice.below(10) {
@@ -127,31 +127,41 @@ impl Writer {
         self.steps.extend(is_held.then_some(Step::HoldApplies));
         let root = self.dice.percent(20).then(|| self.root());
         self.act(Act::Say(mr, AUTHOR, Verb::Apply, root));
-        if self.dice.percent(30) {
-            let rival = self.dice.pick(&self.queue);
-            self.approve(rival);
-            self.act(Act::Say(rival, AUTHOR, Verb::Apply, None));
-        }
+        self.maybe_contend(20, mr);
         self.wait(if is_held { 90 } else { 0 });
-        match self.dice.below(10) {
-            0..3 => self.crash(mr),
-            3 => self.steps.push(Step::KillRuns),
+        match self.dice.below(20) {
+            0..6 => self.crash(mr),
+            6..9 => self.steps.push(Step::KillRuns),
+            9..12 => self.act(Act::Push(mr, ROOTS[0])),
+            12 => self.act(Act::Revert(mr, ROOTS[0])),
+            13 => self.act(Act::Say(mr, AUTHOR, Verb::Cancel, None)),
             _ => {}
         }
-        self.maybe_disturb(50, mr);
+        self.maybe_disturb(35, mr);
         self.steps.extend(is_held.then_some(Step::ReleaseApplies));
-        self.wait(60);
+        self.wait(70);
+        if self.maybe_contend(50, mr) {
+            self.wait(70);
+        }
 
         match self.dice.below(10) {
-            0..4 => self.leave(mr, Act::Merge(mr)),
-            4..6 => self.leave(mr, Act::Close(mr)),
-            6 => self.act(Act::Say(mr, AUTHOR, Verb::Unlock, None)),
+            0..5 => self.leave(mr, Act::Merge(mr)),
+            5..7 => self.leave(mr, Act::Close(mr)),
+            7 => {
+                self.queue.sort_by_key(|other| *other == mr);
+                self.act(Act::Say(mr, AUTHOR, Verb::Unlock, None));
+            }
             _ => {}
         }
-        // Whether or not it has let go, the next one tries.
-        if self.queue.first() == Some(&mr) {
-            self.queue.rotate_left(1);
-        }
+    }
+
+    /// Another MR, approved, asks for its apply too.
+    fn maybe_contend(&mut self, chance: usize, mr: MrNumber) -> bool {
+        let rival = self.queue.iter().copied().find(|other| *other != mr);
+        let Some(rival) = rival.filter(|_| self.dice.percent(chance)) else { return false };
+        self.approve(rival);
+        self.act(Act::Say(rival, AUTHOR, Verb::Apply, None));
+        true
     }
 
     /// The chance of another MR. A lone one has nobody to contend with.

@@ -55,7 +55,6 @@ impl<'a> Watcher<'a> {
             let [step, root, head, file, company, code, state] = fields[..] else {
                 panic!("the witness wrote {line:?}")
             };
-            // The newcomer at the end is the only other head, and it never gets this far.
             let run = Run {
                 mr: record.head(head).mr,
                 root: ROOTS.into_iter().find(|known| *known == root).unwrap(),
