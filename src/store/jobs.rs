@@ -167,13 +167,14 @@ mod tests {
     use super::*;
     use crate::model::{MrNumber, Repo};
     use crate::report::Post;
-    use crate::store::Message;
+    use crate::store::{Key, Message};
 
     #[tokio::test]
     async fn a_repository_that_hangs_or_is_rate_limited_holds_up_no_other() {
         let dir = tempfile::tempdir().unwrap();
         let url = Store::sqlite_url(&dir.path().join("db")).unwrap();
-        let store = Store::open(&url, "server").await.unwrap();
+        let key = Key::parse(&"ab".repeat(32)).unwrap();
+        let store = Store::open(&url, "server", key).await.unwrap();
         let post = Post { marker: "m".into(), body: "b".into(), exhibits: Vec::new() };
         let repo = |id, path: &str| Repo { host: "h".parse().unwrap(), id, path: path.into() };
         let mut tx = store.begin().await.unwrap();
