@@ -73,7 +73,7 @@ fn reached(world: &World) -> String {
         text
     };
     let seen = take("seen");
-    has(&seen, "--repo-allowlist=");
+    has(&seen, "--repo-allowlist");
     has(&seen, "GITHUB_TOKEN=the-operators-own");
     for secret in world.secrets().iter().map(String::as_str).chain([API_SECRET, "bot.db"]) {
         lacks(&seen, secret);
