@@ -9,6 +9,8 @@ repos:
     approval_scope: plan
     # Badly formatted code: off, warn or fail.
     fmt: warn
+    # Masked in comments and logs, besides known secrets: a pattern's groups, or else its whole match.
+    redact: ['license=(\w+)']
     # A merge request that affects more roots than this waits for a `plan` comment.
     autoplan_max_roots: 100
     # When a merge request locks a state: on_plan, on_apply or disabled.

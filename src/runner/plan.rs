@@ -57,6 +57,7 @@ async fn plan(
     args: &[String],
     preview: bool,
 ) -> Result<(PlanResult, Secrets)> {
+    const FAILED: i32 = 1;
     const HAS_CHANGES: i32 = 2;
     let spec = session.spec;
     // A unit may allow its mocks for `plan` alone. Terragrunt then has to do the init itself.
@@ -86,9 +87,16 @@ async fn plan(
     let read =
         if is_saved && !saved_a_pointer(spec) { Some(read_plan(session).await) } else { None };
     let read = match read {
-        Some(Err(failure)) if matches!(held.code, Some(0 | HAS_CHANGES)) => return Err(failure),
+        Some(Err(failure))
+            if held.code != Some(FAILED)
+                || matches!(failure.cause, Cause::Stopped | Cause::TimedOut) =>
+        {
+            session.log.say("[The plan's output is left out: its secrets could not be read.]");
+            return Err(failure);
+        }
         read => read.and_then(Result::ok),
     };
+    session.log.say("[The plan's output:]");
     let finished = session.release(held).await?;
     if ran_remotely(spec, &finished) {
         return Err(Box::new(Failure::new(Step::Plan, Cause::RemoteExecution)));
