@@ -242,6 +242,15 @@ proptest! {
     }
 
     #[test]
+    fn what_is_quoted_or_follows_prose_never_triggers(
+        before in "> ?|```\n|~~~\n|    |\t|Not yet[a-z .]{0,9}\n",
+        command in "(mangrove |atlantis |/|@infra-bot )?(plan|apply|unlock|cancel)",
+        after in HOSTILE,
+    ) {
+        prop_assert_eq!(read(&format!("{before}{command} {after}")), read(""));
+    }
+
+    #[test]
     fn a_reply_is_one_line(start in "(mangrove |/)?(plan |skip |plan -- -var)?", rest in HOSTILE) {
         if let Parsed::Reply(mistake) = read(&format!("{start}{rest}")) {
             prop_assert!(!mistake.to_string().contains(char::is_control));

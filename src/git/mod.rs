@@ -8,6 +8,8 @@ mod checkout;
 mod command;
 mod mirror;
 mod origin;
+#[cfg(test)]
+mod tests;
 
 pub use checkout::{Checkout, Snapshot};
 pub use command::{Credentials, check_version, isolate};
