@@ -16,6 +16,7 @@ mod locks;
 mod news;
 mod order;
 mod planning;
+mod redaction;
 mod roots_cli;
 mod shapes;
 mod startup;

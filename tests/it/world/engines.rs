@@ -1,7 +1,7 @@
 //! The real engines, behind a wrapper that logs each call and can hold it.
 
 use std::fs;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use super::World;
@@ -61,6 +61,16 @@ impl PartialEq<(&str, String)> for Call {
 }
 
 impl World {
+    /// Makes OpenTofu run a shell command each time before it carries out `step`.
+    pub fn before_engine(&self, step: &str, command: &str) {
+        let (path, real) = (self.engines.dir.join("real/tofu"), tool("bin/tofu"));
+        let script =
+            format!("#!/bin/sh\n[ \"$1\" != {step} ] || {{ {command}; }}\nexec {real:?} \"$@\"\n");
+        fs::remove_file(&path).unwrap();
+        fs::write(&path, script).unwrap();
+        fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+    }
+
     pub fn uninstall_terragrunt(&self) {
         fs::remove_file(self.engines.dir.join("bin/terragrunt")).unwrap();
     }

@@ -45,6 +45,12 @@ impl Server {
         (answer.status().as_u16(), answer.text().await.unwrap())
     }
 
+    pub async fn get_with_password(&self, url: &str, password: &str) -> String {
+        assert!(url.starts_with(&self.url("/")), "{url} is not on the server");
+        let answer = client().get(url).basic_auth("anyone", Some(password)).send().await;
+        answer.unwrap().text().await.unwrap()
+    }
+
     pub async fn backlog(&self) -> Backlog {
         let (_, metrics) = self.get("/metrics").await;
         let length = |queue: &str| {

@@ -115,6 +115,11 @@ impl Hold<'_> {
         self.world.settle().await;
     }
 
+    /// The run process above the one held engine.
+    pub fn run(&self) -> Pid {
+        rustix::process::getsid(Pid::from_raw(self.gate.waiting()[0].cast_signed())).unwrap()
+    }
+
     /// Waits until a held call has died of SIGINT or SIGTERM. Later calls are still held.
     pub async fn interrupted(&self) {
         until("a held run to be interrupted", || self.gate.interrupted() > 0).await;
