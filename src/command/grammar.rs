@@ -11,7 +11,7 @@ struct Verb {
     read: fn(Words) -> Result<Command, Mistake>,
 }
 
-const VERBS: [Verb; 6] = [
+const VERBS: [Verb; 7] = [
     Verb {
         name: "plan",
         usage: " [TARGET] [-- ARGUMENTS]",
@@ -41,6 +41,12 @@ const VERBS: [Verb; 6] = [
         usage: " [TARGET]",
         does: "Stops queued and running work.",
         read: |words| Ok(Command::Cancel { target: only_target(words)? }),
+    },
+    Verb {
+        name: "force-unlock",
+        usage: " TARGET ID",
+        does: "Clears a lock that a run left in the state's backend. Needs an approval.",
+        read: read_force_unlock,
     },
     Verb { name: "help", usage: "", does: "Shows this table.", read: read_help },
 ];
@@ -138,6 +144,14 @@ fn read_skip(mut words: Words) -> Result<Command, Mistake> {
         return Err(Mistake::IncompleteSkip);
     }
     Ok(Command::Skip { target, reason })
+}
+
+fn read_force_unlock(mut words: Words) -> Result<Command, Mistake> {
+    let target = Target::read(&mut words)?;
+    match words.rest().trim_matches('`').parse() {
+        Ok(id) if target != Target::All => Ok(Command::ForceUnlock { target, id }),
+        _ => Err(Mistake::IncompleteForceUnlock),
+    }
 }
 
 fn read_help(words: Words) -> Result<Command, Mistake> {

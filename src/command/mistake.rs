@@ -31,6 +31,10 @@ pub enum Mistake {
     Workspace(String),
     #[error("Skipping needs a root and then a reason; write skip -d DIR REASON.")]
     IncompleteSkip,
+    #[error(
+        "Clearing a state lock needs a root and then the lock's id; write force-unlock -d DIR ID."
+    )]
+    IncompleteForceUnlock,
     #[error("Only plan takes engine arguments; plan with them, then apply without.")]
     ArgumentsNeedPlan,
     #[error("{} is an engine argument; write it after \"plan --\".", shown_flag(.0))]

@@ -17,6 +17,8 @@ use text::Text;
 use trigger::Opening;
 pub use trigger::Triggers;
 
+use crate::model::LockId;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Parsed {
     /// Not meant for us.
@@ -46,6 +48,11 @@ pub enum Command {
     },
     Cancel {
         target: Target,
+    },
+    /// The target is never [`Target::All`].
+    ForceUnlock {
+        target: Target,
+        id: LockId,
     },
     Help,
 }

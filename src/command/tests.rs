@@ -207,7 +207,7 @@ fn a_reply_does_not_echo_a_flood() {
 fn every_row_of_the_help_is_a_command() {
     let help = help("mangrove");
     let rows: Vec<_> = help.lines().filter_map(|row| row.strip_prefix("| `")).collect();
-    assert_eq!(rows.len(), 6);
+    assert_eq!(rows.len(), 7);
     for row in rows {
         let usage = row.split('`').next().unwrap().replace(['[', ']'], "");
         let body = usage.replace("TARGET", "-d a").replace("ARGUMENTS", "-destroy");
@@ -263,5 +263,16 @@ proptest! {
         for target in [Target::All, Target::Name(name)].into_iter().chain(place) {
             prop_assert_eq!(read(&format!("`mangrove apply {target}`")), apply(target));
         }
+    }
+}
+
+#[test]
+fn force_unlock_takes_one_root_and_an_id_that_is_no_flag() {
+    let command = read("mangrove force-unlock -p app `acme/app-1`");
+    let (target, id) = (Target::Name("app".into()), "acme/app-1".parse().unwrap());
+    assert_eq!(command, Parsed::Run(Command::ForceUnlock { target, id }));
+    for rest in ["abc", "-d a", "-d a x y", "-d a $(id)", "-d a -- -force"] {
+        let mistake = Parsed::Reply(Mistake::IncompleteForceUnlock);
+        assert_eq!(read(&format!("mangrove force-unlock {rest}")), mistake, "{rest}");
     }
 }

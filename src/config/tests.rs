@@ -339,3 +339,32 @@ fn public_atlantis_files_are_understood() {
         }
     }
 }
+
+#[test]
+fn a_file_past_a_limit_is_refused_and_one_of_real_size_is_not() {
+    let list = |item: &str, times| vec![item; times].join(",");
+    let projects = |number, each: &str| -> String {
+        (0..number).map(|n| format!("- {{dir: d{n}, {each}}}\n")).collect()
+    };
+    let anchored =
+        |items| format!("projects:\n- {{dir: a, var_files: &all [{}]}}\n", list("x", items));
+    for (text, refusal) in [
+        (anchored(5) + &projects(2_500, "var_files: *all"), None),
+        (anchored(5_000) + &projects(300, "var_files: *all"), Some("with its aliases expanded")),
+        ("#".repeat(8_000_001), Some("larger than the limit of 8 MB")),
+    ] {
+        let error = resolve(&rule(""), &text).err().map(|error| error.to_string());
+        assert_eq!(error.is_some(), refusal.is_some(), "{error:?}");
+        assert!(error.as_ref().zip(refusal).is_none_or(|(e, part)| e.contains(part)), "{error:?}");
+    }
+}
+
+#[test]
+fn lifetimes_are_times_and_zero_turns_one_off() {
+    let lifetimes =
+        rules("repos: [{id: /.*/, lock_ttl: 2d, plan_ttl: 90}, {id: /.*/, plan_ttl: 0}]")
+            .lifetimes();
+    assert_eq!((lifetimes.lock.map(|ttl| ttl.as_secs()), lifetimes.plan), (Some(172_800), None));
+    let error = Rules::parse("r", b"repos: [{id: /.*/, lock_ttl: soon}]").unwrap_err();
+    assert!(error.to_string().starts_with("r:1: write a number of seconds"), "{error}");
+}

@@ -1,9 +1,15 @@
 //! Bytes to values as written, with errors in the user's terms.
 
 use serde::de::DeserializeOwned;
+use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{Error, RenderOptions, SnippetMode, UserMessageFormatter};
 
+use super::ByteSize;
 use super::error::{ConfigError, Place, nearest};
+
+/// Room for ten thousand projects, written out or through anchors.
+const LARGEST_FILE: usize = 8_000_000;
+const MOST_VALUES: usize = 1_000_000;
 
 /// Reads YAML, and so JSON. A file that holds nothing is `None`.
 ///
@@ -13,6 +19,12 @@ pub(super) fn read<T: DeserializeOwned>(
     bytes: &[u8],
     unsupported: &[&str],
 ) -> Result<Option<T>, ConfigError> {
+    if bytes.len() > LARGEST_FILE {
+        let limit = ByteSize(LARGEST_FILE as u64);
+        return Err(
+            Place::whole(file).error(format!("the file is larger than the limit of {limit}"))
+        );
+    }
     let text = decode(bytes).ok_or_else(|| {
         Place::whole(file).error("the file is not Unicode text; save it as UTF-8")
     })?;
@@ -20,7 +32,12 @@ pub(super) fn read<T: DeserializeOwned>(
         // A snippet of the server rules could show a secret.
         with_snippet: false,
         // Hundreds of projects may share one anchor. Other budgets still bound the expansion.
-        budget: serde_saphyr::budget! { enforce_alias_anchor_ratio: false },
+        budget: serde_saphyr::budget! {
+            enforce_alias_anchor_ratio: false,
+            max_nodes: MOST_VALUES,
+            max_events: 2 * MOST_VALUES,
+            max_merge_keys: 50_000,
+        },
     };
     serde_saphyr::from_str_with_options(&text, options).map_err(|error| {
         let error = error.original_error();
@@ -59,6 +76,14 @@ fn explain(error: &Error, unsupported: &[&str]) -> String {
         }
         Error::SerdeUnknownField { field, expected, .. } => unknown("key", field, expected),
         Error::SerdeUnknownVariant { variant, expected, .. } => unknown("value", variant, expected),
+        Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => {
+            "this is nested deeper than the limit of 64".to_owned()
+        }
+        Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => {
+            "with its aliases expanded, the file is over the limit of a million values, 50,000 \
+             aliases or 64 MB"
+                .to_owned()
+        }
         Error::SerdeMissingField { field, .. } => format!("the key `{field}` is missing"),
         Error::Unexpected { expected, .. } if expected.starts_with("sequence") => {
             "expected a list, such as `[a, b]`".to_owned()

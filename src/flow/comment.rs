@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 use tracing::info;
 
 use super::observe::observe;
-use super::turn::{Turn, peek};
+use super::turn::{Turn, observed, run_ids};
 use super::{App, apply, facts};
 use crate::command::{self, Command, Parsed, Target, Triggers};
 use crate::config::Requirement;
-use crate::gate::{Ledger, Moment, Observation, Order, Stage, Unmet, Wait, may_skip};
-use crate::model::{Comment, RootId, Source};
+use crate::gate::{
+    Facts, Ledger, Moment, Observation, Order, Stage, Unmet, Wait, may_force_unlock, may_skip,
+};
+use crate::model::{Comment, LockId, RootId};
 use crate::report::{Answer, Post, Verb};
 use crate::store::{ClaimedJob, Message};
 
@@ -49,6 +51,7 @@ pub(super) async fn handle(
         Command::Skip { target, .. } => (Verb::Skip, target),
         Command::Unlock { target } => (Verb::Unlock, target),
         Command::Cancel { target } => (Verb::Cancel, target),
+        Command::ForceUnlock { target, .. } => (Verb::ForceUnlock, target),
     };
     info!(user = comment.author.login, %target, "{verb:?}");
     if !forge.can_write(repo, &comment.author).await? {
@@ -59,14 +62,13 @@ pub(super) async fn handle(
     // Letting go of things has to work at once, whatever state the forge or the code is in.
     let lets_go = matches!(verb, Verb::Unlock | Verb::Cancel);
     let stored = app.store.begin().await?.ledger(job.subject.id).await?;
-    let observation = match stored.filter(|_| lets_go) {
-        Some(ledger) => Observation { mr: ledger.summary.mr, code: None },
+    let observation = match stored.as_ref().filter(|_| lets_go) {
+        Some(ledger) => Observation { mr: ledger.mr().clone(), code: None },
         None => observe(app, job).await?,
     };
     let moment = Moment { by_forge: comment.written_at, by_us: received_at };
     let order = Order { comment: comment.id, by: comment.author.clone(), moment };
-    let request =
-        Request { app, job, order, ledger: peek(app, job, &observation).await?, observation };
+    let request = Request { app, job, order, ledger: observed(stored, &observation), observation };
 
     let obstacles = request.ledger.obstacles();
     if !obstacles.is_empty() && !lets_go {
@@ -84,6 +86,7 @@ pub(super) async fn handle(
         Command::Skip { reason, .. } => request.skip(&roots, reason).await,
         Command::Unlock { .. } => request.unlock(&roots).await,
         Command::Cancel { .. } => request.cancel(&roots).await,
+        Command::ForceUnlock { id, .. } => request.force_unlock(&roots, id).await,
         Command::Help => reply(app, job, Some(reporter.help(comment.id))).await,
     }
 }
@@ -131,8 +134,7 @@ impl Request<'_> {
     async fn plan(&self, target: &Target, roots: &[RootId], args: &[String]) -> Result<()> {
         let mut turn = self.turn().await?;
         let mr = &self.observation.mr;
-        if mr.source == Source::Fork && turn.ledger.summary.trusted_head.as_ref() != Some(&mr.head)
-        {
+        if turn.ledger.is_untrusted_fork() {
             if !self.app.settings.allow_fork_prs {
                 let forbidden = vec![Unmet::Unplanned(Wait::ForksForbidden)];
                 return self.answer(turn, Answer::Stopped(Verb::Plan, forbidden)).await;
@@ -175,9 +177,7 @@ impl Request<'_> {
 
     async fn skip(&self, roots: &[RootId], reason: &str) -> Result<()> {
         let [id] = roots else { return self.refuse(Answer::NothingToDo(Verb::Skip)).await };
-        let facts =
-            facts::gather(self.app, &self.job.subject, &self.ledger, &[], &[Requirement::Approved])
-                .await?;
+        let facts = self.approvals().await?;
         let mut turn = self.turn().await?;
         let unmet = match turn.ledger.get(id) {
             Some(entry) => may_skip(&turn.ledger, entry, &self.order, &facts),
@@ -188,6 +188,31 @@ impl Request<'_> {
         }
         turn.ledger.skip(id, &self.order.by, reason);
         self.answer(turn, Answer::Skipped(id.clone())).await
+    }
+
+    /// Its result is its answer.
+    async fn force_unlock(&self, roots: &[RootId], lock: &LockId) -> Result<()> {
+        let [id] = roots else { return self.refuse(Answer::NothingToDo(Verb::ForceUnlock)).await };
+        let (subject, facts) = (self.job.subject.id, self.approvals().await?);
+        let mut turn = self.turn().await?;
+        let activity = turn.tx.activity(subject).await?;
+        let unmet = match turn.ledger.get(id) {
+            Some(entry) => may_force_unlock(&turn.ledger, entry, &self.order, &facts, &activity),
+            None => vec![Unmet::NotAffected],
+        };
+        if !unmet.is_empty() {
+            let refused = vec![(id.clone(), unmet)];
+            return self.answer(turn, Answer::Refused(Verb::ForceUnlock, refused)).await;
+        }
+        let run = run_ids()?.next();
+        let task = run.and_then(|run| turn.ledger.force_unlock(id, lock, &self.order, run));
+        turn.tx.queue_run(subject, &task.context("the root cannot be run")?).await?;
+        turn.commit().await
+    }
+
+    async fn approvals(&self) -> Result<Facts> {
+        let needs = [Requirement::Approved];
+        facts::gather(self.app, &self.job.subject, &self.ledger, &[], &needs).await
     }
 
     async fn unlock(&self, roots: &[RootId]) -> Result<()> {

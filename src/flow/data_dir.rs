@@ -4,8 +4,10 @@ use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail, ensure};
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
@@ -19,6 +21,15 @@ const DIRECTORIES: [&str; 5] = ["store", "mirrors", "runs", "work", "rescued"];
 const LOCK: &str = "server.lock";
 const IDENTITY: &str = "mangrove.json";
 const KEY: &str = "encryption.key";
+
+/// Added to the name of a directory that is being deleted.
+pub(super) const TRASH: &str = "trash";
+static MIRROR_NAME: LazyLock<Regex> = LazyLock::new(|| name(r"[0-9a-f]{16}-\d+\.git"));
+static RUN_NAME: LazyLock<Regex> = LazyLock::new(|| name(r"([0-9a-f]{32}|\d+-[0-9a-f]{16})"));
+
+fn name(pattern: &str) -> Regex {
+    Regex::new(&format!(r"^{pattern}(\.{TRASH})?$")).expect("the pattern is valid")
+}
 
 pub struct DataDir {
     path: PathBuf,
@@ -96,7 +107,34 @@ impl DataDir {
     }
 
     pub(super) fn work(&self, subject: SubjectId, root: &RootId) -> WorkDir {
-        WorkDir(self.path.join("work").join(format!("{subject}-{}", root.key())))
+        self.work_by_key(subject, &root.key())
+    }
+
+    pub(super) fn work_by_key(&self, subject: SubjectId, root: &str) -> WorkDir {
+        WorkDir(self.path.join("work").join(format!("{subject}-{root}")))
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(super) fn mirrors(&self) -> std::io::Result<Vec<PathBuf>> {
+        self.list("mirrors", &MIRROR_NAME)
+    }
+
+    /// The directories of runs, and those that they work in.
+    pub(super) fn run_directories(&self) -> std::io::Result<Vec<PathBuf>> {
+        Ok([self.list("runs", &RUN_NAME)?, self.list("work", &RUN_NAME)?].concat())
+    }
+
+    /// Only what has a name of our making, since what is listed may be deleted.
+    fn list(&self, folder: &str, ours: &Regex) -> std::io::Result<Vec<PathBuf>> {
+        let mut paths = Vec::new();
+        for entry in fs::read_dir(self.path.join(folder))? {
+            let entry = entry?;
+            paths.extend(ours.is_match(&entry.file_name().to_string_lossy()).then(|| entry.path()));
+        }
+        Ok(paths)
     }
 
     pub(super) fn rescued_state(&self, run: &RunId) -> PathBuf {

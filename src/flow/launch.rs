@@ -1,6 +1,7 @@
 //! Gives a run its checkout, its spec and its environment, and starts its process.
 
 use std::fs;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use jiff::{SignedDuration, Timestamp};
@@ -10,17 +11,20 @@ use super::blocking;
 use super::data_dir::remove;
 use super::observe::{remote, restore};
 use super::supervise::Supervisor;
-use crate::gate::Action;
+use crate::gate::{Action, Task};
 use crate::roots::OwnSource;
-use crate::runner::{Process, Spec};
+use crate::runner::{Process, RunDir, Spec};
 
 /// An apply that has not been launched this long after it was cleared rests on stale facts.
 const CLEARANCE: SignedDuration = SignedDuration::from_secs(60);
+/// An apply's result waits for this.
+const FIND_LOCK_TIMEOUT: Duration = Duration::from_secs(60);
 
 impl Supervisor<'_> {
     pub async fn launch(&self) -> Result<Process> {
         let (app, subject, run) = (self.app, &self.claimed.subject, &self.claimed.run);
         let task = &run.task;
+        app.check_disk()?;
         if self.check_out().await.is_err() {
             restore(app, &subject.repo, &task.revision).await?;
             self.check_out().await?;
@@ -33,6 +37,13 @@ impl Supervisor<'_> {
             ensure!(waited < CLEARANCE, "the server was away between the last check and the start");
             app.store.get_bundle(plan, &self.dir.bundle()).await?;
         }
+        self.pass_on_stop().await?;
+        self.start(task, &self.dir).await
+    }
+
+    /// Starts a process for `task` in the working directory as it is.
+    pub async fn start(&self, task: &Task, dir: &RunDir) -> Result<Process> {
+        let (app, subject) = (self.app, &self.claimed.subject);
         let (mut fetch_environment, mut secrets) = (Vec::new(), Vec::new());
         // A unit's apply may fetch the sources of its dependencies, to read their outputs.
         if app.settings.write_git_creds && (!self.is_apply() || task.root.unit.is_some()) {
@@ -40,7 +51,6 @@ impl Supervisor<'_> {
             (fetch_environment, secrets) =
                 (credentials.environment(), credentials.secrets().into());
         }
-        self.pass_on_stop().await?;
         let mut environment = app.environment.clone();
         let rules = app.rules.for_repo(&subject.repo);
         environment.extend(rules.env(&task.root.id));
@@ -51,17 +61,17 @@ impl Supervisor<'_> {
             work: self.work.clone(),
             confinement: app.sandbox.as_ref().map(|sandbox| sandbox.confinement(&mirror)),
             distribution,
-            timeout: if self.is_apply() {
-                app.settings.apply_timeout
-            } else {
-                app.settings.plan_timeout
+            timeout: match task.action {
+                Action::Apply { .. } => app.settings.apply_timeout,
+                Action::FindLock => FIND_LOCK_TIMEOUT,
+                _ => app.settings.plan_timeout,
             },
             fetch_environment,
             secrets,
             patterns: rules.redact().iter().map(ToString::to_string).collect(),
         };
         info!(repo = %subject.repo, mr = %subject.number, root = %task.root.id, "run started");
-        Process::launch(self.dir.clone(), &spec, &environment)
+        Process::launch(dir.clone(), &spec, &environment)
     }
 
     async fn check_out(&self) -> Result<()> {

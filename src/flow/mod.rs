@@ -5,10 +5,12 @@
 
 mod accept;
 mod apply;
+mod collect;
 mod comment;
 mod data_dir;
 mod deliver;
 mod discover;
+mod disk;
 mod facts;
 mod inbox;
 mod job;
@@ -29,6 +31,7 @@ use std::sync::atomic::AtomicBool;
 
 pub use accept::Accepted;
 pub use data_dir::DataDir;
+pub use disk::DiskFull;
 pub use reconcile::reconcile_open;
 pub use workers::start;
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
@@ -12,7 +12,7 @@ use tracing::warn;
 
 use super::App;
 use super::workers::{Work, backoff};
-use crate::gate::{Cause, Failure, Outcome, Step};
+use crate::gate::{Action, Cause, Failure, LockFinding, Outcome, Step, Task};
 use crate::runner::{Process, RunDir, WorkDir};
 use crate::store::{ClaimedRun, RunState};
 
@@ -34,7 +34,10 @@ impl Work for ClaimedRun {
         let task = &self.run.task;
         let (dir, work) = (app.data.run(&task.run), app.data.work(self.subject.id, &task.root.id));
         let supervisor = Supervisor { app, claimed: self, dir, work };
-        let outcome = supervisor.outcome().await?;
+        let mut outcome = supervisor.outcome().await?;
+        if let Outcome::Failed(failure) = &mut outcome {
+            supervisor.explain(failure).await;
+        }
         supervisor.record(outcome).await
     }
 
@@ -80,6 +83,28 @@ impl Supervisor<'_> {
         let outcome = self.attend(process).await?;
         ensure!(outcome.is_some() || is_last_try, "the run process left no result");
         Ok(outcome.unwrap_or_else(died))
+    }
+
+    /// Adds what the run could not know, or did not live to say.
+    async fn explain(&self, failure: &mut Failure) {
+        if failure.may_have_left_a_lock() && failure.lock.is_none() {
+            let found = self.find_lock().await;
+            failure.lock =
+                found.inspect_err(|error| warn!("cannot find a state lock: {error:#}")).ok();
+        }
+        if let (Cause::Engine | Cause::Died, Err(full)) = (&failure.cause, self.app.check_disk()) {
+            failure.cause = Cause::Fault(full.to_string());
+        }
+    }
+
+    async fn find_lock(&self) -> Result<LockFinding> {
+        let task = Task { action: Action::FindLock, ..self.claimed.run.task.clone() };
+        let dir = RunDir::at(tempfile::tempdir_in(self.dir.path())?.keep());
+        match self.start(&task, &dir).await?.wait(&task, &self.work).await? {
+            Some(Outcome::Lock(finding)) => Ok(finding),
+            Some(Outcome::Failed(failure)) => bail!("{:?}: {}", failure.cause, failure.output.text),
+            _ => bail!("its process left no result"),
+        }
     }
 
     /// Waits for the process, and passes on a request to stop. A store that is away changes nothing.

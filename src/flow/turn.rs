@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use jiff::Timestamp;
 
 use super::App;
 use super::data_dir::random;
 use super::publish::publish;
-use crate::gate::{Activity, Ledger, Notice, Observation, Policy, Problem};
-use crate::model::{CommentId, Hasher, MrState, RunId};
+use crate::config::Lifetimes;
+use crate::gate::{Activity, Expiry, Ledger, Notice, Observation, Policy, Problem};
+use crate::model::{CommentId, Hasher, MrState, RootId, RunId};
 use crate::report::Answer;
 use crate::store::{ClaimedJob, Job, Message, Tx};
 
@@ -19,6 +21,7 @@ pub(super) struct Turn<'a> {
     stored: Option<Ledger>,
     pub ledger: Ledger,
     pub notices: Vec<Notice>,
+    expired: Vec<(RootId, Expiry)>,
     /// Worded last, when it is known what the command set going.
     pub answer: Option<(CommentId, Answer)>,
 }
@@ -33,7 +36,7 @@ impl<'a> Turn<'a> {
         let mut tx = app.store.begin().await?;
         let stored = tx.ledger(job.subject.id).await?;
         let ledger = observed(stored.clone(), observation);
-        Ok(Self { app, job, tx, stored, ledger, notices: Vec::new(), answer: None })
+        Ok(Self::new(app, job, tx, stored, ledger))
     }
 
     /// Starts from what was last seen.
@@ -41,7 +44,26 @@ impl<'a> Turn<'a> {
         let mut tx = app.store.begin().await?;
         let stored = tx.ledger(job.subject.id).await?;
         let ledger = stored.clone().context("the merge request was never read")?;
-        Ok(Self { app, job, tx, stored, ledger, notices: Vec::new(), answer: None })
+        Ok(Self::new(app, job, tx, stored, ledger))
+    }
+
+    fn new(
+        app: &'a App,
+        job: &'a ClaimedJob,
+        tx: Tx,
+        stored: Option<Ledger>,
+        ledger: Ledger,
+    ) -> Self {
+        Self {
+            app,
+            job,
+            tx,
+            stored,
+            ledger,
+            notices: Vec::new(),
+            expired: Vec::new(),
+            answer: None,
+        }
     }
 
     /// Drops what is void and arbitrates the locks, so that the ledger can be judged.
@@ -50,6 +72,9 @@ impl<'a> Turn<'a> {
         self.tx.watch(subject, &self.ledger.watched_states()).await?;
         let activity = self.tx.activity(subject).await?;
         self.notices.extend(self.ledger.review(policy, &activity));
+        let (expired, notices) = self.ledger.expire(self.lifetimes(), Timestamp::now());
+        self.expired.extend(expired);
+        self.notices.extend(notices);
 
         // How the locks come out can make a root join a queue, or leave one.
         loop {
@@ -82,7 +107,7 @@ impl<'a> Turn<'a> {
     }
 
     async fn follow_through(&mut self) -> Result<()> {
-        let activity = self.settle().await?;
+        let (activity, lifetimes) = (self.settle().await?, self.lifetimes());
         let Self { app, tx, ledger, stored, .. } = self;
         let subject = &self.job.subject;
 
@@ -113,6 +138,7 @@ impl<'a> Turn<'a> {
             self.answer.iter().map(|(to, answer)| app.reporter.answer(*to, ledger, answer)),
         );
         posts.extend(self.notices.iter().map(|notice| app.reporter.result(ledger, notice)));
+        posts.extend(app.reporter.expired(&self.expired, Timestamp::now()));
         match (stored.as_ref().is_some_and(Ledger::is_open), &ledger.mr().state) {
             (true, MrState::Closed) => posts.extend(app.reporter.closed_after_apply(ledger)),
             // The push to the base says this too, but its webhook may be late or not subscribed to.
@@ -129,7 +155,12 @@ impl<'a> Turn<'a> {
             tx.send(subject, &Message::Comment(post)).await?;
         }
         tx.save_ledger(subject.id, stored.as_ref(), ledger).await?;
+        tx.set_alarm(subject.id, ledger.next_expiry(lifetimes)).await?;
         publish(app, tx, subject, stored.as_ref(), ledger).await
+    }
+
+    fn lifetimes(&self) -> Lifetimes {
+        self.app.rules.for_repo(&self.job.subject.repo).lifetimes()
     }
 
     fn policy(&self) -> Policy {
@@ -152,14 +183,14 @@ pub(super) async fn peek(app: &App, job: &ClaimedJob, observation: &Observation)
 }
 
 /// As many as are needed, each as unguessable as the seed.
-fn run_ids() -> Result<impl Iterator<Item = RunId>> {
+pub(super) fn run_ids() -> Result<impl Iterator<Item = RunId>> {
     let seed = random()?;
     Ok((0_u64..).map(move |number| {
         RunId::from(&Hasher::new("run").field(seed).field(number.to_be_bytes()).finish())
     }))
 }
 
-fn observed(stored: Option<Ledger>, observation: &Observation) -> Ledger {
+pub(super) fn observed(stored: Option<Ledger>, observation: &Observation) -> Ledger {
     let mut ledger = stored.unwrap_or_else(|| Ledger::new(observation.mr.clone()));
     ledger.observe(observation);
     ledger

@@ -47,6 +47,8 @@ pub fn start(app: &Arc<App>) -> JoinSet<()> {
     }
     loops.spawn(keep_reconciling(app.clone()));
     loops.spawn(renew_leases(app.clone()));
+    loops.spawn(ring_alarms(app.clone()));
+    loops.spawn(super::collect::keep_collecting(app.clone()));
     loops
 }
 
@@ -98,6 +100,15 @@ async fn keep_reconciling(app: Arc<App>) {
         sleep(app.settings.reconcile_interval).await;
         if let Err(error) = super::reconcile_open(&app).await {
             error!("cannot look for missed webhooks: {error:#}");
+        }
+    }
+}
+
+async fn ring_alarms(app: Arc<App>) {
+    loop {
+        sleep(POLL * 2).await;
+        if let Err(error) = app.store.ring_alarms().await {
+            error!("cannot look for what has expired: {error:#}");
         }
     }
 }

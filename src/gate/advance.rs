@@ -1,6 +1,6 @@
 //! Moves every root to where the facts say that it should be. Each event ends with these steps:
-//! [`Ledger::review`], the locks' arbitration, [`Ledger::take_standings`], [`Ledger::start_plans`],
-//! then breaking and keeping promises.
+//! [`Ledger::review`], [`Ledger::expire`], the locks' arbitration, [`Ledger::take_standings`],
+//! [`Ledger::start_plans`], then breaking and keeping promises.
 
 use std::collections::BTreeMap;
 
@@ -146,7 +146,7 @@ impl Ledger {
                     Action::Inspect
                 },
             });
-            entry.stage = Stage::Planning(attempt);
+            (entry.stage, entry.idle_since) = (Stage::Planning(attempt), None);
         }
         tasks
     }
@@ -157,7 +157,7 @@ impl Entry {
         self.stage == Stage::Unplanned(Wait::Nothing)
     }
 
-    fn source<'a>(&'a self, sight: &'a Sight) -> &'a Revision {
+    pub(super) fn source<'a>(&'a self, sight: &'a Sight) -> &'a Revision {
         match (self.origin, &self.applied) {
             (Origin::Removed, Some(applied)) => &applied.1,
             _ if self.root.is_gone() => &sight.before,
@@ -197,6 +197,7 @@ impl Entry {
             _ if fork && summary.trusted_head.as_ref() != Some(&mr.head) => Wait::ForkUntrusted,
             Intent::Unlocked => Wait::Unlocked,
             Intent::Cancelled => Wait::Cancelled,
+            Intent::Expired(expiry) => Wait::Expired(expiry),
             Intent::Automatic if mr.draft && !policy.allow_drafts => Wait::Draft,
             Intent::Automatic if !self.root.config.autoplan => Wait::AutoplanOff,
             Intent::Automatic if affected > limit => Wait::TooManyRoots { limit },

@@ -3,8 +3,10 @@
 use std::collections::BTreeSet;
 use std::iter;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::expiry::Expiry;
 use super::history::{Fingerprint, Moment};
 use super::ledger::{Peer, Sight};
 use super::locks::{Standing, Taken};
@@ -28,6 +30,8 @@ pub struct Entry {
     /// The states that its applies wrote to and that have not been unlocked since.
     pub written: BTreeSet<StateKey>,
     pub standing: Standing,
+    /// When its last plan ended, which is what its lock and that plan age from.
+    pub idle_since: Option<Timestamp>,
     /// Once it has a comment of its own, that is kept true.
     pub has_comment: bool,
 }
@@ -62,6 +66,7 @@ pub enum Intent {
     },
     Unlocked,
     Cancelled,
+    Expired(Expiry),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -93,6 +98,7 @@ pub enum Wait {
     ForkUntrusted,
     Unlocked,
     Cancelled,
+    Expired(Expiry),
     Draft,
     AutoplanOff,
     TooManyRoots {
@@ -200,6 +206,7 @@ impl Entry {
             claimed: false,
             written: BTreeSet::new(),
             standing: Standing::Free,
+            idle_since: None,
             has_comment: false,
         }
     }

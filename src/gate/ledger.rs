@@ -2,13 +2,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::entry::{ApplyPhase, Entry, Origin, Stage};
+use super::entry::{ApplyPhase, Entry, Order, Origin, Stage};
 use crate::model::{
-    CommitId, Digest, MergeRequest, MrState, RepoPath, Revision, RootId, RunId, StateKey,
+    CommitId, Digest, MergeRequest, MrState, RepoPath, Revision, RootId, RunId, Source, StateKey,
     SubjectId, Workspace,
 };
 use crate::redact::Literal;
 use crate::roots::Skipped;
+
+/// Every event of a subject costs time in proportion to its roots.
+pub const MOST_ROOTS: usize = 2_500;
 
 /// Everything that is stored about one subject.
 #[derive(Debug, Clone, PartialEq)]
@@ -38,6 +41,8 @@ pub struct Summary {
     pub trusted_head: Option<CommitId>,
     /// How many overview comments there are. Once posted, each is kept true.
     pub overview_pages: usize,
+    /// The `force-unlock` commands that are under way.
+    pub unlockings: BTreeMap<RunId, Order>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,6 +64,8 @@ pub enum Problem {
     RepoFile(String),
     /// Each depends on the next, and the last is the first again.
     Cycle(Vec<RootId>),
+    /// It affects this many, which is more than [`MOST_ROOTS`].
+    TooManyRoots(usize),
     Unreadable(String),
 }
 
@@ -83,6 +90,7 @@ impl Ledger {
             may_affect_more: false,
             trusted_head: None,
             overview_pages: 0,
+            unlockings: BTreeMap::new(),
         };
         Self { summary, entries: BTreeMap::new() }
     }
@@ -93,6 +101,12 @@ impl Ledger {
 
     pub fn is_open(&self) -> bool {
         self.mr().state == MrState::Open
+    }
+
+    /// Whether its head is a fork's that no writer has allowed to run.
+    pub fn is_untrusted_fork(&self) -> bool {
+        let mr = self.mr();
+        mr.source == Source::Fork && self.summary.trusted_head.as_ref() != Some(&mr.head)
     }
 
     /// All that the statuses answer for.
@@ -117,7 +131,7 @@ impl Ledger {
             Stage::Applying(_, apply) if apply.phase != ApplyPhase::Stopping => Some(&apply.run),
             _ => None,
         });
-        runs.collect()
+        runs.chain(self.summary.unlockings.keys()).collect()
     }
 
     /// The plan runs whose bundles may yet be applied.

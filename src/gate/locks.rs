@@ -48,14 +48,20 @@ pub struct Taken {
 /// The claims that are linked to one subject, directly or through others.
 #[derive(Debug, Clone, Default)]
 pub struct Table {
+    /// By state, and then in the order of its queue.
     claims: Vec<Claim>,
+    /// For each subject, one of the locks in `claims` of each other subject that it waits for.
+    waits: BTreeMap<SubjectId, BTreeMap<SubjectId, usize>>,
     peers: BTreeMap<SubjectId, Peer>,
 }
 
 impl Table {
     pub fn new(mut claims: Vec<Claim>, peers: impl IntoIterator<Item = Peer>) -> Self {
-        claims.sort_by_key(|claim| claim.ticket);
-        Self { claims, peers: peers.into_iter().map(|peer| (peer.id, peer)).collect() }
+        claims.sort_by(|a, b| (&a.state, a.ticket).cmp(&(&b.state, b.ticket)));
+        let peers = peers.into_iter().map(|peer| (peer.id, peer)).collect();
+        let mut table = Self { claims, waits: BTreeMap::new(), peers };
+        table.note_waits();
+        table
     }
 
     pub fn claims(&self) -> &[Claim] {
@@ -64,19 +70,17 @@ impl Table {
 
     /// Replaces one subject's claims, then hands out every free lock and breaks what circles it can.
     pub fn with_claims(&self, subject: SubjectId, wanted: &[Claim]) -> Self {
-        let mut table = self.clone();
-        table.claims.retain(|claim| {
-            claim.subject != subject || wanted.iter().any(|want| want.state == claim.state)
-        });
         let ticket = self.claims.iter().map(|claim| claim.ticket).max().unwrap_or(0) + 1;
+        let mut own = BTreeMap::<&StateKey, Claim>::new();
         for want in wanted {
-            let applied = wanted.iter().any(|other| other.state == want.state && other.applied);
-            let same = |claim: &&mut Claim| claim.subject == subject && claim.state == want.state;
-            match table.claims.iter_mut().find(same) {
-                Some(claim) => (claim.applied, claim.root) = (applied, want.root.clone()),
-                None => table.claims.push(Claim { applied, ticket, ..want.clone() }),
-            }
+            let known = self.on(&want.state).iter().find(|claim| claim.subject == subject);
+            let (held, ticket) = known.map_or((false, ticket), |claim| (claim.held, claim.ticket));
+            let applied = want.applied || own.get(&want.state).is_some_and(|claim| claim.applied);
+            own.insert(&want.state, Claim { applied, held, ticket, ..want.clone() });
         }
+        let others = self.claims.iter().filter(|claim| claim.subject != subject).cloned();
+        let claims = others.chain(own.into_values()).collect();
+        let mut table = Self::new(claims, self.peers.values().cloned());
         table.grant();
         // Yielding can close another circle, so bound the rounds. What is left is reported.
         for _ in 0..table.claims.len().pow(2) {
@@ -92,7 +96,7 @@ impl Table {
         if holder.subject == subject {
             return Standing::Held;
         }
-        let mut queue = self.claims.iter().filter(|claim| claim.state == *state && !claim.held);
+        let mut queue = self.on(state).iter().filter(|claim| !claim.held);
         let place = queue.position(|claim| claim.subject == subject).map(|index| index + 1);
         let circle = place.and_then(|_| self.circle(subject, holder)).unwrap_or_default();
         let named = |link: &Link| (self.peer(link.lock.subject), link.lock.root.clone());
@@ -112,8 +116,24 @@ impl Table {
         self.peers.get(&id).cloned().unwrap_or_else(unnamed)
     }
 
+    /// The claims on one state, in the order of its queue.
+    pub fn on(&self, state: &StateKey) -> &[Claim] {
+        let start = self.claims.partition_point(|claim| claim.state < *state);
+        &self.claims[start..self.claims.partition_point(|claim| claim.state <= *state)]
+    }
+
     fn holder(&self, state: &StateKey) -> Option<&Claim> {
-        self.claims.iter().find(|claim| claim.held && claim.state == *state)
+        self.on(state).iter().find(|claim| claim.held)
+    }
+
+    fn note_waits(&mut self) {
+        let mut waits = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for (index, lock) in self.claims.iter().enumerate().filter(|(_, claim)| claim.held) {
+            for waiter in self.on(&lock.state).iter().filter(|claim| !claim.held) {
+                waits.entry(waiter.subject).or_default().entry(lock.subject).or_insert(index);
+            }
+        }
+        self.waits = waits;
     }
 
     fn grant(&mut self) {
@@ -122,6 +142,7 @@ impl Table {
         for claim in &mut self.claims {
             claim.held |= taken.insert(claim.state.clone());
         }
+        self.note_waits();
     }
 
     /// In one circle, the newest subject that can yield hands its lock to the one waiting for it.
@@ -136,6 +157,7 @@ impl Table {
         for claim in self.claims.iter_mut().filter(|claim| claim.state == state) {
             claim.held = claim.subject == heir;
         }
+        self.note_waits();
         true
     }
 
@@ -148,8 +170,8 @@ impl Table {
             if last == waiter {
                 return Some(chain);
             }
-            let waits = self.claims.iter().filter(|claim| claim.subject == last && !claim.held);
-            for lock in waits.filter_map(|claim| self.holder(&claim.state)) {
+            let waits = self.waits.get(&last).into_iter().flat_map(BTreeMap::values);
+            for lock in waits.filter_map(|index| self.claims.get(*index)) {
                 if reached.insert(lock.subject) {
                     chains.push_back([chain.as_slice(), &[Link { waiter: last, lock }]].concat());
                 }

@@ -7,6 +7,8 @@ mod advance;
 mod approval;
 mod commands;
 mod entry;
+mod expiry;
+mod force_unlock;
 mod history;
 mod ledger;
 pub mod locks;
@@ -24,12 +26,14 @@ pub use advance::{Activity, Policy};
 pub use approval::Opinion;
 pub use commands::{Cancelled, NoMatch, Unlocked};
 pub use entry::{ApplyPhase, Attempt, Entry, Order, Origin, SavedPlan, Stage, Wait};
+pub use expiry::Expiry;
+pub use force_unlock::may_force_unlock;
 pub use history::{Exhibit, History, Moment, Showing, Sighting};
-pub use ledger::{Ledger, Peer, Problem, Sight};
+pub use ledger::{Ledger, MOST_ROOTS, Peer, Problem, Sight};
 pub use observe::Observation;
 pub use outcome::{
-    Cause, Diagnostic, Engine, Excerpt, Failure, Format, Inspection, Outcome, PlanResult,
-    StateHome, Step,
+    Cause, Diagnostic, Engine, Excerpt, Failure, Format, Inspection, LockFinding, Outcome,
+    PlanResult, StateHome, Step,
 };
 pub use progress::{End, Notice};
 pub use task::{Action, Task};

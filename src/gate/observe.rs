@@ -5,7 +5,7 @@ use std::mem::take;
 
 use super::entry::{Entry, Intent, Origin, Stage, Wait, code_digest};
 use super::history::Sighting;
-use super::ledger::{Ledger, Problem, Sight};
+use super::ledger::{Ledger, MOST_ROOTS, Problem, Sight};
 use crate::model::{Digest, Hasher, MergeRequest, RootId};
 use crate::roots::{Note, Role, Root, Survey};
 
@@ -40,6 +40,9 @@ impl Ledger {
         match &observation.code {
             None => {}
             Some(Err(problem)) => self.summary.sight = Err(problem.clone()),
+            Some(Ok((_, survey))) if affected(survey).count() > MOST_ROOTS => {
+                self.summary.sight = Err(Problem::TooManyRoots(affected(survey).count()));
+            }
             Some(Ok((sight, survey))) => {
                 let last_head = self.summary.sight.as_ref().ok().map(|last| &last.revision.head);
                 let new_code = last_head != Some(&sight.revision.head);
@@ -78,7 +81,7 @@ impl Ledger {
         let current: BTreeMap<&RootId, &Root> =
             survey.roots.iter().map(|root| (&root.id, root)).collect();
         self.follow_renames(sight, &current);
-        for root in survey.roots.iter().filter(|root| !root.reasons.is_empty()) {
+        for root in affected(survey) {
             self.entry_for(root, Origin::Diff);
         }
         let downstream = survey.roots.iter().filter(|root| self.publisher_for(root).is_some());
@@ -149,6 +152,10 @@ impl Ledger {
     }
 }
 
+fn affected(survey: &Survey) -> impl Iterator<Item = &Root> {
+    survey.roots.iter().filter(|root| !root.reasons.is_empty())
+}
+
 /// A root that only this MR ever had. The base knows nothing of it, so neither does the survey.
 fn removed(applied: &Root, survey: &Survey) -> Root {
     let live = || survey.roots.iter().filter(|root| root.role == Role::Live);
@@ -187,5 +194,26 @@ impl Entry {
         if self.origin == Origin::Requested && !self.is_touched() {
             self.origin = Origin::Left;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gate::testing::{planning, root, root_id};
+    use crate::roots::Reason;
+
+    #[test]
+    fn more_roots_than_the_limit_are_refused_whole() {
+        let (mut ledger, _) = planning([]);
+        let roots = (0..=MOST_ROOTS).map(|n| root(root_id(&format!("r{n}"))));
+        let reason = r#"{"changed": "a", "through": [], "cause": "input"}"#;
+        let reason: Reason = serde_json::from_str(reason).unwrap();
+        let roots = roots.map(|root| Root { reasons: vec![reason.clone()], ..root });
+        let survey = Survey { roots: roots.collect(), ..Survey::default() };
+        let code = Some(Ok((ledger.summary.sight.clone().unwrap(), survey)));
+        ledger.observe(&Observation { mr: ledger.mr().clone(), code });
+        assert_eq!(ledger.summary.sight, Err(Problem::TooManyRoots(MOST_ROOTS + 1)));
+        assert!(ledger.entries.is_empty());
     }
 }

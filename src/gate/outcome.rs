@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::cost::Inventory;
-use crate::model::{Distribution, RepoPath, Workspace};
+use crate::model::{Distribution, RepoPath, StateLock, Workspace};
 use crate::plan::Changes;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -15,6 +15,7 @@ pub enum Outcome {
     Planned(Box<PlanResult>),
     Inspected(Inspection),
     Applied(Excerpt),
+    Lock(LockFinding),
     Failed(Box<Failure>),
 }
 
@@ -33,6 +34,15 @@ pub struct PlanResult {
     pub state_home: StateHome,
     /// The dependencies whose mock outputs went into it. Such a plan is never applied.
     pub mocked: Vec<RepoPath>,
+}
+
+/// How a state's lock in its backend was found.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LockFinding {
+    Free,
+    Held(StateLock),
+    Cleared(StateLock),
 }
 
 /// What was found out about something that is not planned.
@@ -97,6 +107,8 @@ pub struct Failure {
     pub format: Format,
     /// Where state that the backend would not take was put for safety.
     pub rescued_state: Option<PathBuf>,
+    /// The lock that was in its way, or that it left behind. `None` when that is not known.
+    pub lock: Option<LockFinding>,
 }
 
 impl Failure {
@@ -108,12 +120,18 @@ impl Failure {
             output: Excerpt::default(),
             format: Format::Unchecked,
             rescued_state: None,
+            lock: None,
         }
+    }
+
+    /// An engine that fails by itself releases its lock, or says that it could not.
+    pub fn may_have_left_a_lock(&self) -> bool {
+        self.step == Step::Apply && self.cause != Cause::Engine
     }
 
     /// Valid code that the engine cannot plan may be reading something that is not there yet.
     pub fn may_be_for_lack_of_upstream(&self) -> bool {
-        self.step == Step::Plan && self.cause == Cause::Engine
+        self.step == Step::Plan && self.cause == Cause::Engine && self.lock.is_none()
     }
 }
 
@@ -132,6 +150,7 @@ pub enum Step {
     Validate,
     Plan,
     Apply,
+    Unlock,
 }
 
 impl fmt::Display for Step {
@@ -143,6 +162,7 @@ impl fmt::Display for Step {
             Self::Validate => "validation",
             Self::Plan => "plan",
             Self::Apply => "apply",
+            Self::Unlock => "unlocking",
         })
     }
 }

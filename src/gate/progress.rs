@@ -2,13 +2,13 @@
 
 use super::entry::{Apply, ApplyPhase, Entry, Order, Origin, SavedPlan, Stage};
 use super::ledger::Ledger;
-use super::outcome::{Cause, Excerpt, Failure, Inspection, Outcome, Step};
+use super::outcome::{Cause, Excerpt, Failure, Inspection, LockFinding, Outcome, Step};
 use super::task::{Action, Task};
 use super::verdict::Unmet;
 use crate::config::LockMode;
 use crate::model::{RootId, RunId};
 
-/// How an apply that was accepted ended. Each becomes a new comment that is never edited.
+/// How a command that was accepted ended. Each becomes a new comment that is never edited.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Notice {
     pub root: RootId,
@@ -22,6 +22,10 @@ pub enum End {
         plan: Box<SavedPlan>,
         run: RunId,
         result: Result<Excerpt, Box<Failure>>,
+    },
+    Unlocking {
+        run: RunId,
+        result: Result<LockFinding, Box<Failure>>,
     },
     /// It never started.
     Refused(Vec<Unmet>),
@@ -80,6 +84,9 @@ impl Entry {
 impl Ledger {
     /// Takes in a run's result. That of a superseded run changes nothing.
     pub fn finish(&mut self, task: &Task, outcome: Outcome) -> Option<Notice> {
+        if let Action::ForceUnlock(_) = task.action {
+            return self.finish_unlocking(task, outcome);
+        }
         let (summary, entry) = (&mut self.summary, self.entries.get_mut(&task.root.id)?);
         let confused = |step| Box::new(Failure::new(step, Cause::Died));
         match entry.stage.clone() {
@@ -93,7 +100,9 @@ impl Ledger {
                     Outcome::Planned(result) => Stage::Planned(SavedPlan { attempt, result }),
                     Outcome::Inspected(found) => Stage::Inspected(attempt, found),
                     Outcome::Failed(failure) => Stage::PlanFailed(attempt, failure),
-                    Outcome::Applied(_) => Stage::PlanFailed(attempt, confused(Step::Plan)),
+                    Outcome::Applied(_) | Outcome::Lock(_) => {
+                        Stage::PlanFailed(attempt, confused(Step::Plan))
+                    }
                 };
                 None
             }
@@ -101,7 +110,9 @@ impl Ledger {
                 let result = match outcome {
                     Outcome::Applied(output) => Ok(output),
                     Outcome::Failed(failure) => Err(failure),
-                    Outcome::Planned(_) | Outcome::Inspected(_) => Err(confused(Step::Apply)),
+                    Outcome::Planned(_) | Outcome::Inspected(_) | Outcome::Lock(_) => {
+                        Err(confused(Step::Apply))
+                    }
                 };
                 // Even a failed apply may have changed outputs.
                 summary.applies += 1;

@@ -12,7 +12,7 @@ impl Outcome {
                 diff(format).chain(words(warnings)).chain([&mut text.text]).collect()
             }
             Self::Inspected(Inspection::Module(format)) => diff(format).collect(),
-            Self::Inspected(Inspection::Workspaces(_)) => Vec::new(),
+            Self::Inspected(Inspection::Workspaces(_)) | Self::Lock(_) => Vec::new(),
             Self::Applied(output) => vec![&mut output.text],
             Self::Failed(failure) => {
                 let Failure { cause, errors, output, format, .. } = &mut **failure;

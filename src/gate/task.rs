@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::outcome::Engine;
-use crate::model::{Revision, RunId};
+use crate::model::{LockId, Revision, RunId};
 use crate::roots::Root;
 
 /// The work of one run.
@@ -27,6 +27,10 @@ pub enum Action {
         plan: RunId,
         engine: Engine,
     },
+    /// Asks whether an apply left its state locked, in the directory that the apply left.
+    FindLock,
+    /// Clears the state's lock, if it is still this one.
+    ForceUnlock(LockId),
 }
 
 impl Task {

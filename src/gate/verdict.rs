@@ -34,6 +34,9 @@ pub enum Unmet {
     PlanFailed,
     NoChanges,
     BeingApplied,
+    AppliedElsewhere(Peer),
+    /// It is a module or a var file.
+    NoState,
     AlreadyApplied,
     ApplyFailed,
     Skipped,
@@ -71,18 +74,27 @@ pub fn may_apply(ledger: &Ledger, entry: &Entry, order: &Order, facts: &Facts) -
 
 pub fn may_skip(ledger: &Ledger, entry: &Entry, order: &Order, facts: &Facts) -> Vec<Unmet> {
     let mut unmet = ledger.obstacles();
-    let Ok(sight) = &ledger.summary.sight else { return unmet };
     if matches!(entry.stage, Stage::Applying(..)) {
         unmet.push(Unmet::BeingApplied);
     }
-    // A skipped root often has no plan, so the approval is judged on the code alone.
+    unmet.extend(code_approval(ledger, entry, order, facts));
+    unmet
+}
+
+/// For commands on a root that often has no plan, the approval is judged on the code alone.
+pub(super) fn code_approval(
+    ledger: &Ledger,
+    entry: &Entry,
+    order: &Order,
+    facts: &Facts,
+) -> Vec<Unmet> {
+    let Ok(sight) = &ledger.summary.sight else { return vec![Unmet::Unapproved] };
     let code = code_digest(&entry.root, sight);
     let coverage = match entry.root.config.approval_scope {
         ApprovalScope::Plan | ApprovalScope::Commit => Coverage::Code(&code),
         ApprovalScope::Any => Coverage::Anything,
     };
-    unmet.extend(approval(ledger, entry, order, coverage, facts));
-    unmet
+    approval(ledger, entry, order, coverage, facts)
 }
 
 impl Ledger {

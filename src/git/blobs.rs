@@ -8,7 +8,7 @@ use std::process::{Child, ChildStdout, Stdio};
 
 use super::command::git;
 use crate::model::ObjectId;
-use crate::roots::{Blobs, EntryKind, TreeEntry};
+use crate::roots::{Blobs, EntryKind, LARGEST_FILE, TreeEntry};
 
 /// How the files end that a survey is all but sure to read. A wrong guess only costs time.
 const LIKELY_READ: [&str; 5] = [".tf", ".tf.json", ".tofu", ".tfvars", "terragrunt.hcl"];
@@ -106,9 +106,10 @@ impl CatFile {
         let size = header.strip_prefix(id.as_str()).and_then(|rest| rest.strip_prefix(" blob "));
         let size = size.and_then(|size| size.trim_end().parse::<usize>().ok());
         let size = size.ok_or_else(|| io::Error::other(format!("git has no blob {id}")))?;
-        let mut content = vec![0; size + 1];
+        let mut content = vec![0; size.min(LARGEST_FILE + 1)];
         self.output.read_exact(&mut content)?;
-        content.truncate(size);
+        let rest = (size + 1 - content.len()) as u64;
+        io::copy(&mut self.output.by_ref().take(rest), &mut io::sink())?;
         Ok(content)
     }
 }

@@ -3,6 +3,7 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use url::Url;
@@ -14,6 +15,8 @@ use crate::redact::Redactor;
 use crate::roots::{EntryKind, TreeEntry};
 
 const LONGEST_PATCH: usize = 16 << 20;
+/// Locked by each fetch, which also leaves its time there.
+const FETCH_TURN: &str = "fetch-turn";
 
 /// A bare copy of one repository. Its methods block.
 #[derive(Debug, Clone)]
@@ -40,6 +43,18 @@ pub struct Diff {
 impl Mirror {
     pub fn at(path: PathBuf) -> Self {
         Self(path)
+    }
+
+    pub fn last_fetch(&self) -> Option<SystemTime> {
+        self.0.join(FETCH_TURN).metadata().ok()?.modified().ok()
+    }
+
+    /// Packs what fetches have left loose, once there is much of it. Nothing is pruned, since no ref
+    /// holds the merges that were planned.
+    pub fn compact(&self) -> Result<()> {
+        let mut gc = self.git();
+        gc.args(["-c", "gc.auto=2000", "-c", "gc.autoDetach=false", "-c", "gc.packRefs=false"]);
+        gc.args(["gc", "--auto", "--quiet", "--prune=never"]).bytes().map(drop)
     }
 
     /// Fetches full ref names, and returns the commit that each points to.
@@ -254,7 +269,7 @@ impl Mirror {
     /// Makes the mirror if need be, and keeps other fetches out until the result is dropped.
     fn prepare(&self) -> Result<File> {
         fs::create_dir_all(&self.0)?;
-        let turn = File::create(self.0.join("fetch-turn"))?;
+        let turn = File::create(self.0.join(FETCH_TURN))?;
         turn.lock()?;
         if !self.0.join("objects").exists() {
             git(&self.0).args(["init", "--quiet", "--bare", "--template="]).bytes()?;

@@ -8,6 +8,7 @@ mod object;
 mod path;
 mod repo;
 mod root;
+mod state_lock;
 mod status;
 
 pub use digest::{Digest, Hasher};
@@ -20,6 +21,7 @@ pub use object::{CommitId, ObjectId, Revision};
 pub use path::RepoPath;
 pub use repo::{Host, Repo};
 pub use root::{RootId, StateKey, Workspace};
+pub use state_lock::{LockId, StateLock};
 pub use status::{Status, StatusState};
 
 /// Text that is not the kind of value it was given as.

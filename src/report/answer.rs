@@ -1,9 +1,11 @@
 //! The reply to a command.
 
+use jiff::Timestamp;
+
 use super::markdown::{bullets, code, list, paragraphs, prose};
 use super::{Post, Reporter, head_exhibit, target};
 use crate::command::{Mistake, Target, help};
-use crate::gate::{Cancelled, Ledger, NoMatch, Stage, Unlocked, Unmet};
+use crate::gate::{Cancelled, Expiry, Ledger, NoMatch, Stage, Unlocked, Unmet};
 use crate::model::{CommentId, RootId};
 
 const ROOM: usize = 25_000;
@@ -15,6 +17,7 @@ pub enum Verb {
     Skip,
     Unlock,
     Cancel,
+    ForceUnlock,
 }
 
 /// What came of a command that reached the ledger.
@@ -42,7 +45,7 @@ impl Verb {
             Self::Plan => "**Not planned:**",
             Self::Apply => "**Not applied:**",
             Self::Skip => "**Not skipped:**",
-            Self::Unlock => "**Not unlocked:**",
+            Self::Unlock | Self::ForceUnlock => "**Not unlocked:**",
             Self::Cancel => "**Not cancelled:**",
         }
     }
@@ -99,6 +102,26 @@ impl Reporter {
         (!touched.is_empty()).then(|| Post::new("reply", id, &text, Vec::new()))
     }
 
+    /// A new comment, since nobody is told of an edit.
+    pub fn expired(&self, roots: &[(RootId, Expiry)], at: Timestamp) -> Option<Post> {
+        let with = |wanted| {
+            list(roots.iter().filter(|(_, how)| *how == wanted).map(|(root, _)| code(root)), 30)
+        };
+        let text = paragraphs([
+            sentence(with(Expiry::Plan), |roots| {
+                format!("**Expired:** the plan of {roots}, under the server rule `plan_ttl`.")
+            }),
+            sentence(with(Expiry::Lock), |roots| {
+                format!(
+                    "**Expired:** the lock on {roots} and any unapplied plan, under the server rule `lock_ttl`."
+                )
+            }),
+            format!("To carry on, push or comment {}.", self.command("plan")),
+        ]);
+        let id = format!("expired-{}", at.as_microsecond());
+        (!roots.is_empty()).then(|| Post::new("reply", id, &text, Vec::new()))
+    }
+
     /// `ledger` is as the command left it.
     pub fn answer(&self, to: CommentId, ledger: &Ledger, answer: &Answer) -> Post {
         let text = match answer {
@@ -138,7 +161,7 @@ impl Reporter {
             Verb::Apply if ledger.affected().next().is_some() => {
                 "**Nothing to apply:** every root is applied, skipped or without changes.".into()
             }
-            Verb::Plan | Verb::Apply | Verb::Skip => format!(
+            Verb::Plan | Verb::Apply | Verb::Skip | Verb::ForceUnlock => format!(
                 "**No root is affected** by this merge request. To plan one anyway, comment {}.",
                 self.command("plan -d DIR")
             ),

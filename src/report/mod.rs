@@ -11,6 +11,7 @@ mod overview;
 mod post;
 mod result;
 mod root_comment;
+mod state_lock;
 mod statuses;
 #[cfg(test)]
 mod tests;
@@ -29,7 +30,7 @@ pub use unrun::Unrun;
 use crate::command::Target;
 use crate::cost::Prices;
 use crate::gate::{Entry, Exhibit, Ledger, Origin, Stage};
-use crate::model::{RootId, RunId, Source};
+use crate::model::{RootId, RunId};
 
 /// Starts every comment of ours, so that none of them is ever taken for a command.
 pub const MARKER: &str = "<!-- mangrove:";
@@ -136,8 +137,5 @@ fn plan_exhibit(entry: &Entry) -> Exhibit {
 
 /// For a comment that names the head of an untrusted fork.
 fn head_exhibit(ledger: &Ledger) -> Option<Exhibit> {
-    let mr = ledger.mr();
-    let untrusted =
-        mr.source == Source::Fork && ledger.summary.trusted_head.as_ref() != Some(&mr.head);
-    untrusted.then(|| Exhibit::Head(mr.head.clone()))
+    ledger.is_untrusted_fork().then(|| Exhibit::Head(ledger.mr().head.clone()))
 }

@@ -1,4 +1,4 @@
-//! How an apply ended. Each is a new comment, and is never overwritten.
+//! How an apply or an unlocking ended. Each is a new comment, and is never overwritten.
 
 use super::disclosure::Disclosure;
 use super::markdown::{bullets, code, folded, link, paragraphs};
@@ -31,6 +31,7 @@ impl Reporter {
                     Err(failure) => self.failed(root, failure, byline, &shown),
                 }
             }
+            End::Unlocking { run, result } => self.unlocking(root, result, ledger, run),
             End::Refused(unmet) => paragraphs([
                 format!("**Not applied:** {}", code(root)),
                 bullets(unmet.iter().map(|why| self.unmet(ledger, Some(root), why)), OUTPUT_ROOM),
@@ -46,11 +47,13 @@ impl Reporter {
         byline: String,
         shown: &Disclosure,
     ) -> String {
+        let end = if failure.may_have_left_a_lock() { "was interrupted" } else { "failed" };
         paragraphs([
-            format!("**The apply of {} failed.** {}", code(root), extent(failure)),
+            format!("**The apply of {} {end}.** {}", code(root), extent(failure)),
             byline,
             shown.failure(failure, 6_000),
             rescue(failure),
+            self.lock_advice(root, failure),
             shown.output(&failure.output, OUTPUT_ROOM),
             format!(
                 "**Next:** a plan is never applied twice, so make a new one with {}.",

@@ -102,7 +102,8 @@ impl Reporter {
             _ => "not reached",
         };
         let byline = self.byline("Tried", attempt, "");
-        let errors = shown.failure(failure, 6_000);
+        let errors =
+            paragraphs([shown.failure(failure, 6_000), self.lock_advice(&entry.root.id, failure)]);
         let evidence =
             paragraphs([self.root_notes(entry), checks(why, &failure.format, validation, &shown)]);
         let room = room.saturating_sub(byline.len() + errors.len() + evidence.len());

@@ -112,6 +112,7 @@ impl Reporter {
             Problem::Conflict(_) => "the branch has a merge conflict",
             Problem::RepoFile(_) => "the repo file is not valid",
             Problem::Cycle(_) => "roots depend on each other",
+            Problem::TooManyRoots(_) => "too many roots are affected",
             Problem::Unreadable(_) => "the code could not be read",
         };
         let roots =

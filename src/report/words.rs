@@ -5,8 +5,8 @@ use super::markdown::{bullets, code, count, list, paragraphs, peer, prose};
 use crate::config::Requirement;
 use crate::gate::locks::Taken;
 use crate::gate::{
-    ApplyPhase, Cause, Entry, Failure, Format, Inspection, Ledger, Origin, Problem, Stage, Unmet,
-    Wait,
+    ApplyPhase, Cause, Entry, Expiry, Failure, Format, Inspection, Ledger, MOST_ROOTS, Origin,
+    Problem, Stage, Unmet, Wait,
 };
 use crate::model::{RepoPath, RootId};
 use crate::plan::Changes;
@@ -69,6 +69,7 @@ fn short_wait(wait: &Wait) -> &'static str {
         Wait::ForksForbidden | Wait::ForkUntrusted => "fork",
         Wait::Unlocked => "unlocked",
         Wait::Cancelled => "cancelled",
+        Wait::Expired(_) => "expired",
         Wait::Draft => "draft",
         Wait::AutoplanOff => "autoplan is off",
         Wait::TooManyRoots { .. } => "too many roots",
@@ -158,6 +159,12 @@ impl Reporter {
             ),
             Wait::Unlocked => format!("It was unlocked. Push, or comment {plan}."),
             Wait::Cancelled => format!("Its run was cancelled. Push, or comment {plan}."),
+            Wait::Expired(Expiry::Plan) => format!(
+                "Its plan was older than the server rule `plan_ttl` allows. Push, or comment {plan}."
+            ),
+            Wait::Expired(Expiry::Lock) => format!(
+                "Its lock was idle for longer than the server rule `lock_ttl` allows. Push, or comment {plan}."
+            ),
             Wait::Draft => format!("This is a draft. Mark it as ready, or comment {plan}."),
             Wait::AutoplanOff => format!("The repo file turns `autoplan` off. Comment {plan}."),
             Wait::TooManyRoots { limit } => {
@@ -212,6 +219,10 @@ impl Reporter {
                  Break the cycle, and push.",
                 roots.iter().take(30).map(code).collect::<Vec<_>>().join(" → ")
             ),
+            Problem::TooManyRoots(number) => format!(
+                "**Nothing was planned: this merge request affects {number} roots**, and Mangrove takes at most \
+                 {MOST_ROOTS}. Split it."
+            ),
             Problem::Unreadable(cause) => format!(
                 "**Nothing was planned: the code could not be read.** {}\n\nMangrove keeps trying. To try now, comment {}.",
                 prose(cause),
@@ -233,6 +244,8 @@ impl Reporter {
             Unmet::PlanFailed => format!("Its plan failed. Push a fix, or comment {plan}."),
             Unmet::NoChanges => "Its plan has no changes.".into(),
             Unmet::BeingApplied => "It is being applied.".into(),
+            Unmet::AppliedElsewhere(other) => format!("{} is applying its state.", peer(other)),
+            Unmet::NoState => "It has no state.".into(),
             Unmet::AlreadyApplied => "Its plan has been applied already.".into(),
             Unmet::ApplyFailed => format!("Its apply failed, and a plan is never applied twice. Comment {plan}."),
             Unmet::Skipped => format!("It was skipped. To take that back, comment {plan}."),

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::code::{Block, Document, Expr, FileName, Module, Syntax, parse_template};
 use super::contents::{Contents, Region};
 use super::links::Links;
-use super::{EntryKind, Tree, TreeEntry};
+use super::{EntryKind, LARGEST_FILE, Tree, TreeEntry};
 use crate::model::{Distribution, ObjectId, RepoPath};
 
 pub struct Library<'a> {
@@ -109,8 +109,11 @@ impl<'a> Library<'a> {
         };
         let may_read = text.split("file").skip(1).any(is_call);
         let reads_anything = || Expr::Call("file".to_owned(), Vec::new());
-        let template =
-            may_read.then(|| Rc::new(parse_template(&text).unwrap_or_else(reads_anything)));
+        let template = match bytes.len() > LARGEST_FILE {
+            true => Some(reads_anything()),
+            false => may_read.then(|| parse_template(&text).unwrap_or_else(reads_anything)),
+        };
+        let template = template.map(Rc::new);
         Ok(self.templates.entry(file.id.clone()).or_insert(template).clone())
     }
 

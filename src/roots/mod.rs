@@ -37,7 +37,7 @@ use serde::{Deserialize, Serialize};
 pub use reason::Reason;
 pub use survey::survey;
 pub use terragrunt::{OwnSource, Unit};
-pub use tree::{Blobs, EntryKind, Tree, TreeEntry};
+pub use tree::{Blobs, EntryKind, LARGEST_FILE, Tree, TreeEntry};
 
 use crate::config::{ConfigError, RepoRules, RootConfig};
 use crate::model::{Digest, Distribution, Repo, RepoPath, RootId, StateKey, Workspace};

@@ -21,6 +21,9 @@ pub struct TreeEntry {
     pub id: ObjectId,
 }
 
+/// No more of a file is read than shows that it is longer than this. Code that long is not parsed.
+pub const LARGEST_FILE: usize = 16_000_000;
+
 pub trait Blobs {
     fn read(&self, id: &ObjectId) -> io::Result<Vec<u8>>;
 }

@@ -20,9 +20,13 @@ mod sandbox;
 mod secrets;
 mod session;
 mod spec;
+mod state_lock;
 mod stop;
 mod strays;
 mod terragrunt;
+
+use std::io::ErrorKind;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
@@ -52,9 +56,25 @@ pub async fn execute() -> Result<()> {
         Action::Plan { args, preview } => plan::run(&mut session, args, *preview).await,
         Action::Inspect => inspect::run(&mut session).await,
         Action::Apply { engine, .. } => apply::run(&mut session, engine).await,
+        Action::FindLock => state_lock::find(&mut session).await,
+        Action::ForceUnlock(id) => state_lock::clear(&mut session, id).await,
     };
-    dir.write_outcome(&session.close(outcome.unwrap_or_else(Outcome::Failed)))?;
+    hand_in(&dir, &session.close(outcome.unwrap_or_else(Outcome::Failed))).await?;
     // The server clears up too, but it may be away for long.
     let _ = std::fs::remove_file(spec.work.plan_file());
     Ok(dir.discard_private()?)
+}
+
+/// Outwaits a full disk, since an apply that left no result would be reported as interrupted.
+async fn hand_in(dir: &RunDir, outcome: &Outcome) -> Result<()> {
+    let is_full = |error: &anyhow::Error| {
+        let kind = error.downcast_ref().map(std::io::Error::kind);
+        matches!(kind, Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
+    };
+    loop {
+        match dir.write_outcome(outcome) {
+            Err(error) if is_full(&error) => tokio::time::sleep(Duration::from_secs(1)).await,
+            written => return written,
+        }
+    }
 }

@@ -155,7 +155,7 @@ pub async fn init(session: &mut Session<'_>) -> Result<()> {
 }
 
 /// A workspace that was only guessed at is never created: its plan would build everything anew.
-async fn select_workspace(session: &mut Session<'_>) -> Result<()> {
+pub async fn select_workspace(session: &mut Session<'_>) -> Result<()> {
     let root = &session.spec.task.root;
     let workspace = &root.id.workspace;
     if workspace.is_default() || is_hosted(session.spec) {

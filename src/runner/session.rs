@@ -17,7 +17,8 @@ use super::log::{Log, Transcript};
 use super::output::{Conclusion, Output};
 use super::stop::Stop;
 use super::{RunDir, Spec, sandbox, secrets, terragrunt};
-use crate::gate::{Cause, Engine, Failure, Outcome, Step};
+use crate::gate::{Cause, Engine, Failure, LockFinding, Outcome, Step};
+use crate::model::StateLock;
 
 const TICK: Duration = Duration::from_millis(50);
 
@@ -157,7 +158,8 @@ impl<'a> Session<'a> {
             None => Cause::Fault("the engine was killed, perhaps for lack of memory".into()),
         };
         let (output, errors) = (finished.output.end(), finished.output.errors);
-        Box::new(Failure { output, errors, ..Failure::new(self.step, cause) })
+        let lock = StateLock::named_in(&output.text).map(LockFinding::Held);
+        Box::new(Failure { output, errors, lock, ..Failure::new(self.step, cause) })
     }
 
     /// Turns a fault of our own into the current step's failure.
@@ -236,7 +238,7 @@ impl<'a> Session<'a> {
             let [interrupt, terminate] = &mut self.signals;
             tokio::select! {
                 status = child.wait() => {
-                    if stop.is_some() {
+                    if stop.is_some() || status.as_ref().is_ok_and(|it| it.code().is_none()) {
                         // Fails when the engine left nothing behind, as it should.
                         let _ = kill_process_group(pid, Signal::KILL);
                     }

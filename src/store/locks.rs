@@ -124,7 +124,12 @@ impl Tx {
     /// Writes what differs from `stored`. Deleting first keeps each state to one holder throughout.
     pub async fn save_lock_table(&mut self, stored: &Table, table: &Table) -> Result<()> {
         let only_in = |table: &Table, other: &Table| -> Vec<Claim> {
-            table.claims().iter().filter(|claim| !other.claims().contains(claim)).cloned().collect()
+            table
+                .claims()
+                .iter()
+                .filter(|claim| !other.on(&claim.state).contains(claim))
+                .cloned()
+                .collect()
         };
         for claim in only_in(stored, table) {
             let delete = sqlx::query("DELETE FROM claims WHERE state_key = $1 AND subject_id = $2");

@@ -3,8 +3,10 @@
 //! Every write goes through a [`Tx`], and transactions take turns. They are short, and never span a
 //! run or a call to a forge, so nothing that reads inside one can see a half-made change.
 
+mod alarms;
 mod artifacts;
 mod encryption;
+mod garbage;
 mod history;
 mod jobs;
 mod leases;
@@ -196,7 +198,9 @@ impl Tx {
 async fn configure(connection: &mut AnyConnection, dialect: Dialect) -> sqlx::Result<()> {
     let settings = match dialect {
         // FULL, because an acknowledged webhook has to survive a power cut.
-        Dialect::Sqlite => "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL",
+        Dialect::Sqlite => {
+            "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL"
+        }
         Dialect::Postgres => "SET client_min_messages = warning",
     };
     connection.execute(settings).await.map(drop)

@@ -35,7 +35,7 @@ pub async fn receive(
             refuse(StatusCode::UNAUTHORIZED, error.to_string())
         }
         Err(error) => refuse(StatusCode::BAD_REQUEST, error.to_string()),
-        Ok(event) => match app.accept(event, now).await? {
+        Ok(event) => match app.accept(event, now).await.map_err(|error| app.blame_disk(error))? {
             Accepted::Stored => (StatusCode::OK, "Accepted.\n".into()),
             Accepted::Ignored => (StatusCode::OK, "Ignored.\n".into()),
             // Not a 4xx: a few of those in a row suspend a webhook that listed repositories share.

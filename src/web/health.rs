@@ -22,6 +22,7 @@ pub async fn ready(State(app): State<Arc<App>>) -> Result<Response, Unavailable>
         return Ok((StatusCode::SERVICE_UNAVAILABLE, Json(json!({ "status": "stopping" })))
             .into_response());
     }
+    app.check_disk().map_err(anyhow::Error::from)?;
     app.store.backlog().await?;
     Ok(alive().await.into_response())
 }

@@ -33,7 +33,11 @@ pub async fn show(
         Err(_) => None,
     };
     let Some(run) = run else {
-        return Ok((StatusCode::NOT_FOUND, "There is no such run.\n").into_response());
+        return Ok((
+            StatusCode::NOT_FOUND,
+            "There is no such run, or its log has made room for newer ones.\n",
+        )
+            .into_response());
     };
     let ledger = app.store.begin().await?.ledger(run.subject).await?;
     if ledger.is_none_or(|ledger| ledger.mr().visibility == Visibility::Public)
@@ -60,7 +64,8 @@ fn top(run: &Run) -> String {
     let text = |text: &str| String::from_utf8_lossy(&escape(text.as_bytes())).into_owned();
     let verb = match run.task.action {
         Action::Plan { .. } => "Plan",
-        Action::Inspect => "Check",
+        Action::Inspect | Action::FindLock => "Check",
+        Action::ForceUnlock(_) => "Unlocking",
         Action::Apply { .. } => "Apply",
     };
     let title = text(&format!("{verb} of {}", run.task.root.id));

@@ -14,7 +14,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use tracing::error;
 
-use crate::flow::App;
+use crate::flow::{App, DiskFull};
 
 /// No forge sends a larger webhook.
 const LARGEST_WEBHOOK: usize = 25 << 20;
@@ -41,7 +41,10 @@ impl From<anyhow::Error> for Unavailable {
 impl IntoResponse for Unavailable {
     fn into_response(self) -> Response {
         error!("cannot serve a request: {:#}", self.0);
-        (StatusCode::SERVICE_UNAVAILABLE, "Mangrove cannot use its database; its log says why.\n")
-            .into_response()
+        let text = match self.0.downcast_ref::<DiskFull>() {
+            Some(_) => "Mangrove's disk is full.\n",
+            None => "Mangrove cannot use its database; its log says why.\n",
+        };
+        (StatusCode::SERVICE_UNAVAILABLE, text).into_response()
     }
 }

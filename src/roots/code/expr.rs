@@ -1,6 +1,7 @@
 //! The one small form that both syntaxes are reduced to.
 
 use super::{Value, hcl, json};
+use crate::roots::LARGEST_FILE;
 
 #[derive(Debug, Clone)]
 pub enum Expr {
@@ -82,6 +83,9 @@ pub struct Document {
 
 impl Document {
     pub fn parse(bytes: &[u8], syntax: Syntax) -> Self {
+        if bytes.len() > LARGEST_FILE {
+            return Self { members: Vec::new(), broken: true };
+        }
         let text = String::from_utf8_lossy(bytes);
         let text = text.trim_start_matches('\u{feff}');
         let parsed = match syntax {

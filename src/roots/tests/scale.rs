@@ -90,3 +90,15 @@ fn values_that_explode_end_as_unknown() {
     let repo = files(&[("main.tf", r#"locals { a = templatefile("t", {}) }"#), ("t", endless)]);
     assert_eq!(repo.root(".").opaque.unwrap(), ". nests too many templates to follow");
 }
+
+#[test]
+fn code_past_a_limit_makes_its_root_opaque_and_overflows_no_stack() {
+    let long = |start: &str, end: &str| start.repeat(50_000) + "1" + &end.repeat(50_000);
+    let chains =
+        [long("1+", ""), long("!", ""), long("a?1:", ""), long("f(", ")"), long("\"${", "}\"")];
+    let texts = chains.iter().map(|value| format!("locals {{\n a = {value}\n}}"));
+    for text in texts.chain(["a {\n".repeat(50_000), " ".repeat(crate::roots::LARGEST_FILE + 1)]) {
+        let repo = files(&[("main.tf", &backend("s3", "key = \"a\"")), ("more.tf", &text)]);
+        assert!(repo.root(".").opaque.is_some(), "{:.30}", text);
+    }
+}

@@ -33,9 +33,12 @@ CREATE TABLE subjects (
     head TEXT,
     url TEXT NOT NULL DEFAULT '',
     last_run_at BIGINT NOT NULL DEFAULT 0,
+    -- When a lock or a plan of it next expires, or 0.
+    alarm_at BIGINT NOT NULL DEFAULT 0,
     UNIQUE (repo_id, kind, name)
 );
 CREATE INDEX subjects_by_head ON subjects (repo_id, is_open, head);
+CREATE INDEX subjects_by_alarm ON subjects (alarm_at);
 
 CREATE TABLE roots (
     subject_id BIGINT NOT NULL REFERENCES subjects (id),

@@ -1,6 +1,6 @@
 //! A server for the engines' `http` backend, in the manner of the state that GitLab hosts.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use axum::response::{IntoResponse, Response};
@@ -18,7 +18,8 @@ pub struct HttpBackend {
 #[derive(Default)]
 struct States {
     stored: BTreeMap<String, String>,
-    locked: BTreeSet<String>,
+    /// What each lock was taken with.
+    locked: BTreeMap<String, String>,
     read_only: bool,
 }
 
@@ -56,6 +57,13 @@ impl HttpBackend {
         self.states.lock().unwrap().stored.clone()
     }
 
+    pub fn lock_ids(&self) -> Vec<String> {
+        let id = |lock: &String| {
+            serde_json::from_str::<serde_json::Value>(lock).unwrap()["ID"].as_str().unwrap().into()
+        };
+        self.states.lock().unwrap().locked.values().map(id).collect()
+    }
+
     pub fn refuse_writes(&self) {
         self.states.lock().unwrap().read_only = true;
     }
@@ -74,14 +82,20 @@ impl States {
                 None => StatusCode::NOT_FOUND,
             },
             ("POST", ["state", _]) if self.read_only => StatusCode::FORBIDDEN,
-            ("POST", ["state", name]) if self.locked.contains(*name) => {
+            ("POST", ["state", name]) if self.locked.contains_key(*name) => {
                 self.stored.insert(name.to_string(), body);
                 StatusCode::OK
             }
-            ("POST", ["state", name, "lock"]) if self.locked.insert(name.to_string()) => {
+            ("POST", ["state", name, "lock"]) => match self.locked.get(*name) {
+                Some(lock) => return (StatusCode::CONFLICT, lock.clone()).into_response(),
+                None => {
+                    self.locked.insert(name.to_string(), body);
+                    StatusCode::OK
+                }
+            },
+            ("DELETE", ["state", name, "lock"]) if self.locked.remove(*name).is_some() => {
                 StatusCode::OK
             }
-            ("DELETE", ["state", name, "lock"]) if self.locked.remove(*name) => StatusCode::OK,
             _ => StatusCode::CONFLICT,
         };
         status.into_response()

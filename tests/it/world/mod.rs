@@ -20,6 +20,7 @@ mod server;
 mod settle;
 mod setup;
 mod sim;
+mod small_disk;
 mod stored;
 mod verdict;
 mod workbench;
@@ -273,6 +274,12 @@ impl World {
         self.courier.redirect(None);
         self.courier.idle().await;
         self.server.kill();
+    }
+
+    /// Restarts the server with other rules.
+    pub async fn change_rules(&self, yaml: &str) {
+        fs::write(self.dir.path().join("rules.yaml"), yaml).unwrap();
+        self.restart_server().await;
     }
 
     pub async fn restart_server(&self) {

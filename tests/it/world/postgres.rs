@@ -1,14 +1,17 @@
 //! A real PostgreSQL, one per world.
 
+use std::sync::Mutex;
+
 use rustix::process::Signal;
 
+use super::World;
 use super::process::{Daemon, Home, free_port, output};
 use super::settle::until;
 
 pub struct Postgres {
     port: u16,
-    _daemon: Daemon,
-    _home: Home,
+    daemon: Mutex<Option<Daemon>>,
+    home: Home,
 }
 
 impl Postgres {
@@ -16,20 +19,35 @@ impl Postgres {
         let home = Home::new("postgres");
         let options = ["--username=mangrove", "--auth=trust", "--encoding=UTF8", "--no-sync"];
         output(home.command("initdb").args(["-D", "data"]).args(options));
-        let port = free_port();
-        let mut command = home.command("postgres");
-        command.args(["-D", "data", "-h", "127.0.0.1", "-p", &port.to_string(), "-k", "", "-F"]);
+        let postgres = Self { port: free_port(), daemon: Mutex::default(), home };
+        postgres.resume().await;
+        postgres
+    }
+
+    pub async fn resume(&self) {
+        let (mut command, port) = (self.home.command("postgres"), self.port.to_string());
+        command.args(["-D", "data", "-h", "127.0.0.1", "-p", &port, "-k", "", "-F"]);
         // SIGQUIT is the immediate shutdown, which still ends the children and frees shared memory.
-        let mut daemon = Daemon::spawn(&mut command, &home.path().join("log"), Signal::QUIT);
+        let mut daemon = Daemon::spawn(&mut command, &self.home.path().join("log"), Signal::QUIT);
         until("PostgreSQL to start", || {
             daemon.assert_alive();
             daemon.log().contains("ready to accept connections")
         })
         .await;
-        Self { port, _daemon: daemon, _home: home }
+        *self.daemon.lock().unwrap() = Some(daemon);
+    }
+
+    pub fn crash(&self) {
+        self.daemon.lock().unwrap().take();
     }
 
     pub fn url(&self) -> String {
         format!("postgres://mangrove@127.0.0.1:{}/postgres", self.port)
+    }
+}
+
+impl World {
+    pub fn postgres(&self) -> &Postgres {
+        self.postgres.as_ref().expect("this scenario needs PostgreSQL")
     }
 }

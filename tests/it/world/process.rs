@@ -130,6 +130,10 @@ impl Daemon {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap()[self.offset..]).into_owned()
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn exit(&mut self) -> Option<ExitStatus> {
         self.child.try_wait().unwrap()
     }

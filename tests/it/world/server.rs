@@ -7,9 +7,9 @@ use std::sync::Mutex;
 
 use rustix::process::Signal;
 
-use super::client;
 use super::process::{Daemon, free_port, tethered};
 use super::settle::until;
+use super::{Webhook, client};
 
 pub struct Server {
     pub(super) dir: PathBuf,
@@ -49,6 +49,13 @@ impl Server {
         assert!(url.starts_with(&self.url("/")), "{url} is not on the server");
         let answer = client().get(url).basic_auth("anyone", Some(password)).send().await;
         answer.unwrap().text().await.unwrap()
+    }
+
+    /// The status and body of the answer to a webhook.
+    pub async fn post(&self, hook: &Webhook) -> (u16, String) {
+        let request = client().post(self.url("/events")).headers(hook.headers.clone());
+        let answer = request.body(hook.body.clone()).send().await.expect("no answer");
+        (answer.status().as_u16(), answer.text().await.unwrap())
     }
 
     pub async fn backlog(&self) -> Backlog {
@@ -94,15 +101,19 @@ impl Server {
     }
 
     pub(super) async fn start(&self) {
+        self.start_with(self.command(&self.args())).await;
+    }
+
+    /// Returns its process id.
+    pub(super) async fn start_with(&self, mut command: Command) -> u32 {
         assert!(!self.is_running(), "the server is already running");
-        let mut command = self.command(&self.args());
         let mut daemon = Daemon::spawn(&mut command, &self.dir.join("log"), Signal::KILL);
         until("the server to listen", || {
             daemon.assert_alive();
             daemon.log().contains(&format!("listening on {}", self.url("")))
         })
         .await;
-        *self.daemon.lock().unwrap() = Some(daemon);
+        self.daemon.lock().unwrap().insert(daemon).id()
     }
 
     pub(super) async fn stop(&self) {

@@ -1,0 +1,136 @@
+//! Keeps the disk from filling: what a crash left behind always goes, and past `--disk-budget` so
+//! do the mirrors and then the logs that no open merge request needs, oldest first.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::time::sleep;
+use tracing::{error, info, warn};
+
+use super::data_dir::{TRASH, remove};
+use super::{App, blocking};
+use crate::config::ByteSize;
+use crate::git::Mirror;
+use crate::store::Tx;
+
+const INTERVAL: Duration = Duration::from_secs(15 * 60);
+/// Keeps each transaction short.
+const RECORDS_AT_ONCE: i64 = 200;
+
+pub(super) async fn keep_collecting(app: Arc<App>) {
+    loop {
+        if let Err(error) = collect(&app).await {
+            error!("cannot free disk space: {error:#}");
+        }
+        sleep(INTERVAL.min(app.settings.reconcile_interval)).await;
+    }
+}
+
+async fn collect(app: &App) -> Result<()> {
+    drop_leftovers(app).await?;
+    let mirrors = app.data.mirrors()?;
+    let mirrors = blocking(move || Ok(measure_mirrors(mirrors))).await?;
+    let before =
+        app.store.record_bytes().await? + mirrors.iter().map(|(_, size)| size).sum::<u64>();
+    let (budget, mut used) = (app.settings.disk_budget, before);
+
+    for (mirror, size) in mirrors {
+        if used > budget.0 && drop_mirror(app, &mirror).await? {
+            used -= size;
+        }
+    }
+    while used > budget.0 {
+        match drop_records(app, used - budget.0).await? {
+            0 => break,
+            freed => used = used.saturating_sub(freed),
+        }
+    }
+    if used < before {
+        app.store.shrink().await?;
+        info!("freed {} to keep within --disk-budget", ByteSize(before - used));
+    }
+    if used > budget.0 {
+        warn!("open merge requests need {}, which is more than --disk-budget", ByteSize(used));
+    }
+    Ok(())
+}
+
+/// The checkouts, providers and files of runs that have ended.
+async fn drop_leftovers(app: &App) -> Result<()> {
+    let mut tx = app.store.begin().await?;
+    let mut wanted = BTreeSet::new();
+    for (run, subject, root) in tx.runs_on_disk().await? {
+        wanted
+            .extend([app.data.run(&run).path().to_owned(), app.data.work_by_key(subject, &root).0]);
+    }
+    let mut found = app.data.run_directories()?;
+    found.retain(|path| !wanted.contains(path));
+    discard(tx, found).await
+}
+
+async fn drop_mirror(app: &App, path: &Path) -> Result<bool> {
+    let mut tx = app.store.begin().await?;
+    let in_use = tx.repos_in_use().await?;
+    if in_use.iter().any(|subject| app.data.mirror_dir(&subject.repo) == path) {
+        return Ok(false);
+    }
+    discard(tx, vec![path.to_owned()]).await.map(|()| true)
+}
+
+/// Returns how much that freed, which may be less than is `wanted`.
+async fn drop_records(app: &App, wanted: u64) -> Result<u64> {
+    let (mut tx, mut freed) = (app.store.begin().await?, 0);
+    for record in tx.old_records(RECORDS_AT_ONCE).await? {
+        if freed < wanted {
+            tx.delete_record(&record.run).await?;
+            freed += record.bytes;
+        }
+    }
+    tx.commit().await.map(|()| freed)
+}
+
+/// No work can start while `tx` lasts, so the paths are moved away under it and deleted after it.
+async fn discard(tx: Tx, paths: Vec<PathBuf>) -> Result<()> {
+    let move_away = |path: PathBuf| {
+        if path.extension() == Some(TRASH.as_ref()) {
+            return Some(path);
+        }
+        let trash = path.with_added_extension(TRASH);
+        fs::rename(path, &trash).is_ok().then_some(trash)
+    };
+    let trash: Vec<PathBuf> = paths.into_iter().filter_map(move_away).collect();
+    drop(tx);
+    blocking(move || {
+        for path in trash {
+            remove(&path)
+                .unwrap_or_else(|error| warn!("cannot remove {}: {error}", path.display()));
+        }
+        Ok(())
+    })
+    .await
+}
+
+/// Packs each mirror that needs it. Returns their sizes, from the one that was fetched longest ago.
+fn measure_mirrors(mut paths: Vec<PathBuf>) -> Vec<(PathBuf, u64)> {
+    paths.sort_by_cached_key(|path| Mirror::at(path.clone()).last_fetch());
+    let measure = |path: PathBuf| {
+        if let Err(error) = Mirror::at(path.clone()).compact() {
+            warn!("cannot pack {}: {error:#}", path.display());
+        }
+        let size = size_of(&path);
+        (path, size)
+    };
+    paths.into_iter().map(measure).collect()
+}
+
+/// What goes away while it is being counted counts as nothing.
+fn size_of(path: &Path) -> u64 {
+    let Ok(about) = path.symlink_metadata() else { return 0 };
+    let inside = about.is_dir().then(|| fs::read_dir(path).ok()).flatten().into_iter().flatten();
+    about.blocks() * 512 + inside.flatten().map(|entry| size_of(&entry.path())).sum::<u64>()
+}
