@@ -12,7 +12,7 @@ use super::{Store, Tx};
 use crate::gate::Ledger;
 use crate::model::{RunId, SubjectId};
 
-const CHUNK: u64 = 1 << 20;
+const CHUNK: u64 = 256 << 10;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Artifact {

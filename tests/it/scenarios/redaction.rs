@@ -118,20 +118,17 @@ async fn a_public_repository_shows_no_values_and_its_logs_need_a_login(setup: Se
     world.finish().await;
 }
 
-/// A number from what the kernel says of a process.
-fn status(pid: usize, field: &str) -> usize {
+fn peak_megabytes(pid: u32) -> usize {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let value = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
-    value.trim_end_matches("kB").trim().parse().unwrap()
-}
-
-fn peak_megabytes(pid: usize) -> usize {
-    status(pid, "VmHWM:") >> 10
+    let value = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+    value.trim_end_matches("kB").trim().parse::<usize>().unwrap() >> 10
 }
 
 scenario!(a_line_of_200_megabytes_passes_in_flat_memory);
 async fn a_line_of_200_megabytes_passes_in_flat_memory(setup: Setup) {
     let world = setup.start().await;
+    world.open("alice", [scale_prod(3, 4)]).await;
+    let usual = peak_megabytes(world.server().pid());
     world.before_engine(
         "validate",
         "head -c 200M /dev/zero | tr '\\0' x; echo; echo after-the-flood",
@@ -139,8 +136,8 @@ async fn a_line_of_200_megabytes_passes_in_flat_memory(setup: Setup) {
     let hold = world.hold(Step::Plan, "app");
     let mr = world.open("alice", [root("app", &resource("a", "1"))]).await;
     hold.reached().await;
-    let run = usize::try_from(hold.run().as_raw_nonzero().get()).unwrap();
-    let (server, run_peak) = (status(run, "PPid:"), peak_megabytes(run));
+    let run = u32::try_from(hold.run().as_raw_nonzero().get()).unwrap();
+    let run_peak = peak_megabytes(run);
     hold.release().await;
 
     has(&mr.report("app").await, "1 to add");
@@ -149,7 +146,7 @@ async fn a_line_of_200_megabytes_passes_in_flat_memory(setup: Setup) {
         assert!(log.contains(part), "{part}");
     }
     assert!(log.len() < 2 << 20, "{} bytes", log.len());
-    let peaks = [run_peak, peak_megabytes(server)];
-    assert!(peaks.iter().all(|peak| *peak < 150), "{peaks:?} MB");
+    let peaks = [run_peak, peak_megabytes(world.server().pid())];
+    assert!(peaks.iter().all(|peak| *peak < usual * 3 / 2), "{peaks:?} MB, and usually {usual}");
     world.finish().await;
 }

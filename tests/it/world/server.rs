@@ -77,6 +77,10 @@ impl Server {
         until("a line in the server's log", || self.log().contains(text)).await;
     }
 
+    pub fn pid(&self) -> u32 {
+        self.daemon.lock().unwrap().as_ref().expect("the server is not running").id()
+    }
+
     pub fn data_dir(&self) -> PathBuf {
         self.dir.join("data")
     }
@@ -104,8 +108,7 @@ impl Server {
         self.start_with(self.command(&self.args())).await;
     }
 
-    /// Returns its process id.
-    pub(super) async fn start_with(&self, mut command: Command) -> u32 {
+    pub(super) async fn start_with(&self, mut command: Command) {
         assert!(!self.is_running(), "the server is already running");
         let mut daemon = Daemon::spawn(&mut command, &self.dir.join("log"), Signal::KILL);
         until("the server to listen", || {
@@ -113,7 +116,7 @@ impl Server {
             daemon.log().contains(&format!("listening on {}", self.url("")))
         })
         .await;
-        self.daemon.lock().unwrap().insert(daemon).id()
+        *self.daemon.lock().unwrap() = Some(daemon);
     }
 
     pub(super) async fn stop(&self) {

@@ -19,9 +19,9 @@ impl World {
         command.args(["--user", "--map-root-user", "--mount", "sh", "-c", mount]).arg(&data);
         command.arg(usual.get_program()).args(usual.get_args());
         command.envs(usual.get_envs().filter_map(|(name, value)| Some((name, value?))));
-        let pid = server.start_with(command).await;
+        server.start_with(command).await;
         self.courier.redirect(Some(server.url("/events")));
-        SmallDisk(format!("/proc/{pid}/root{}/ballast", data.display()).into())
+        SmallDisk(format!("/proc/{}/root{}/ballast", server.pid(), data.display()).into())
     }
 }
 
