@@ -13,6 +13,9 @@ repos:
     redact: ['license=(\w+)']
     # A merge request that affects more roots than this waits for a `plan` comment.
     autoplan_max_roots: 100
+    # Idle locks and unapplied plans expire. By default they never do.
+    lock_ttl: 14d
+    plan_ttl: 3d
     # When a merge request locks a state: on_plan, on_apply or disabled.
     repo_locks:
       mode: on_plan
