@@ -82,12 +82,11 @@ impl Ledger {
     pub fn claims(&self, subject: SubjectId) -> Vec<Claim> {
         let claims = self.entries.values().flat_map(|entry| {
             let claim = move |state: &StateKey| {
-                Claim::new(
-                    state.clone(),
-                    subject,
-                    entry.root.id.clone(),
-                    entry.written.contains(state),
-                )
+                let applied = entry.written.contains(state);
+                Claim {
+                    only_waits: !applied && entry.root.config.lock_mode != LockMode::OnPlan,
+                    ..Claim::new(state.clone(), subject, entry.root.id.clone(), applied)
+                }
             };
             entry.written.iter().chain(entry.claimed.then_some(&entry.root.state)).map(claim)
         });

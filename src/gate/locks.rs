@@ -17,13 +17,16 @@ pub struct Claim {
     /// An applied lock is never yielded.
     pub applied: bool,
     pub held: bool,
+    /// It waits to hear that the lock is free, and does not take it. Two that took it in turn
+    /// would keep sending each other back to the queue.
+    pub only_waits: bool,
     /// Lower is earlier in the queue.
     pub ticket: i64,
 }
 
 impl Claim {
     pub fn new(state: StateKey, subject: SubjectId, root: RootId, applied: bool) -> Self {
-        Self { state, subject, root, applied, held: false, ticket: 0 }
+        Self { state, subject, root, applied, held: false, only_waits: false, ticket: 0 }
     }
 }
 
@@ -76,7 +79,8 @@ impl Table {
             let known = self.on(&want.state).iter().find(|claim| claim.subject == subject);
             let (held, ticket) = known.map_or((false, ticket), |claim| (claim.held, claim.ticket));
             let applied = want.applied || own.get(&want.state).is_some_and(|claim| claim.applied);
-            own.insert(&want.state, Claim { applied, held, ticket, ..want.clone() });
+            let only_waits = want.only_waits && own.get(&want.state).is_none_or(|it| it.only_waits);
+            own.insert(&want.state, Claim { applied, held, only_waits, ticket, ..want.clone() });
         }
         let others = self.claims.iter().filter(|claim| claim.subject != subject).cloned();
         let claims = others.chain(own.into_values()).collect();
@@ -139,7 +143,7 @@ impl Table {
     fn grant(&mut self) {
         let held = self.claims.iter().filter(|claim| claim.held);
         let mut taken: BTreeSet<StateKey> = held.map(|claim| claim.state.clone()).collect();
-        for claim in &mut self.claims {
+        for claim in self.claims.iter_mut().filter(|claim| !claim.only_waits) {
             claim.held |= taken.insert(claim.state.clone());
         }
         self.note_waits();

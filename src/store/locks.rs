@@ -89,28 +89,28 @@ impl Tx {
 
     /// The claims on the states that `subject` watches or claims, and all that are linked to those.
     pub async fn lock_table(&mut self, subject: SubjectId) -> Result<Table> {
-        let rows: Vec<(String, i64, String, i64, i64, i64)> = sqlx::query_as(
+        let rows: Vec<(String, i64, String, i64, i64, i64, i64)> = sqlx::query_as(
             "WITH RECURSIVE linked (state_key) AS (
                  SELECT state_key FROM watches WHERE subject_id = $1
                  UNION SELECT state_key FROM claims WHERE subject_id = $1
                  UNION SELECT further.state_key FROM linked
                        JOIN claims here ON here.state_key = linked.state_key
                        JOIN claims further ON further.subject_id = here.subject_id)
-             SELECT c.state_key, c.subject_id, c.root, c.is_applied, c.is_held, c.ticket
+             SELECT c.state_key, c.subject_id, c.root, c.is_applied, c.is_held, c.only_waits, c.ticket
              FROM linked JOIN claims c ON c.state_key = linked.state_key ORDER BY c.ticket, c.state_key",
         )
         .bind(subject.0)
         .fetch_all(self.db())
         .await?;
         let mut claims = Vec::new();
-        for (state, subject, root, applied, held, ticket) in rows {
+        for (state, subject, root, applied, held, only_waits, ticket) in rows {
             let claim = Claim::new(
                 StateKey(state.parse()?),
                 SubjectId(subject),
                 from_json(&root)?,
                 applied != 0,
             );
-            claims.push(Claim { held: held != 0, ticket, ..claim });
+            claims.push(Claim { held: held != 0, only_waits: only_waits != 0, ticket, ..claim });
         }
         let mut subjects: BTreeSet<SubjectId> = claims.iter().map(|claim| claim.subject).collect();
         subjects.insert(subject);
@@ -137,14 +137,15 @@ impl Tx {
         }
         for claim in only_in(table, stored) {
             sqlx::query(
-                "INSERT INTO claims (state_key, subject_id, root, is_applied, is_held, ticket)
-                 VALUES ($1, $2, $3, $4, $5, $6)",
+                "INSERT INTO claims (state_key, subject_id, root, is_applied, is_held, only_waits, ticket)
+                 VALUES ($1, $2, $3, $4, $5, $6, $7)",
             )
             .bind(claim.state.0.as_str())
             .bind(claim.subject.0)
             .bind(to_json(&claim.root)?)
             .bind(i64::from(claim.applied))
             .bind(i64::from(claim.held))
+            .bind(i64::from(claim.only_waits))
             .bind(claim.ticket)
             .execute(self.db())
             .await?;

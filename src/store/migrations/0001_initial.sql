@@ -123,6 +123,7 @@ CREATE TABLE claims (
     root TEXT NOT NULL,
     is_applied BIGINT NOT NULL,
     is_held BIGINT NOT NULL,
+    only_waits BIGINT NOT NULL,
     ticket BIGINT NOT NULL,
     PRIMARY KEY (state_key, subject_id)
 );

@@ -150,9 +150,12 @@ async fn locks_can_wait_for_the_apply(setup: Setup) {
     has(&first.report(PROD).await, "as number 1 in the queue");
     assert_eq!(world.applies().len(), 1);
 
+    let third = world.open("carol", [add(PROD, "third")]).await;
+    has(&third.report(PROD).await, "as number 2 in the queue");
+    let plans = world.plans().len();
     second.close().await;
     has(&second.replies().await, "Closed without merging");
-    let third = world.open("carol", [add(PROD, "third")]).await;
+    assert_eq!(world.plans().len(), plans + 2, "each that waited is planned once more");
     assert_eq!((checks(&first).await, checks(&third).await), (PLANNED, PLANNED));
     world.finish().await;
 }
