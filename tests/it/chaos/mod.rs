@@ -22,7 +22,7 @@ use self::script::Script;
 use self::tally::Tally;
 
 /// Between them, these notice the loss of each guard that the oracles stand for.
-const USUAL_SEEDS: [u64; 3] = [775, 987, 1175];
+const USUAL_SEEDS: [u64; 3] = [345, 594, 1373];
 /// A world spends much of its time waiting.
 const WORLDS_PER_CORE: usize = 2;
 
