@@ -16,7 +16,7 @@ case $step in show | apply)
   head=$(git rev-parse --quiet --verify HEAD^2 || git rev-parse HEAD)
   code=$(grep -oh 'mark-[0-9]*' ./*.tf)
   state=$(grep -ohs '"serial": *[0-9]*\|mark-[0-9]*' "$home/../state/$root.tfstate")
-  # shellcheck disable=SC2086 # Splitting puts it all on one line.
+  # shellcheck disable=SC2027,SC2086 # Splitting puts it all on one line.
   echo "$step|$root|$head|$(cksum <"$plan")|$company|"$code"|"$state >>"$home/testimony"
   ;;
 esac
