@@ -82,5 +82,5 @@ fn range(text: &str) -> Vec<u64> {
 
 /// Unlike `eprintln!`, this shows while the test runs, and when it passes.
 fn report(line: &str) {
-    writeln!(stderr(), "{line}").unwrap();
+    writeln!(stderr().lock(), "{line}").unwrap();
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use super::record::{Deed, Head, Mark, Marks, Record, Timed};
+use super::record::{Deed, Head, Mark, Record, Timed};
 use super::script::{AUTHOR, Act, MrNumber, ROOTS, Root, Script, Step, Verb};
 use super::watcher::Watcher;
 use crate::world::{self, Edit, Hold, Mr, PATIENCE, Setup, World, delete, resource, root, write};
@@ -235,7 +235,7 @@ impl Player<'_> {
         let mut record = std::mem::take(&mut self.watcher.record);
         let end = &mut record.end;
         for ((root, _), mark) in &self.base {
-            end.base.entry(root).or_insert_with(Marks::new).insert(*mark);
+            end.base.entry(root).or_default().insert(*mark);
         }
         for Head { commit, .. } in &record.heads {
             end.statuses.insert(commit.clone(), self.world.statuses(commit).await);
