@@ -5,7 +5,7 @@ use std::fs;
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 
-use super::kit::{has, lacks, rules};
+use super::kit::*;
 use crate::world::{Mr, Setup, Step, World, replace, resource, root, scenario, write};
 
 /// No provider marks `output` sensitive, so an engine shows the old secret there in clear.
