@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail};
 use secrecy::ExposeSecret;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
-use tracing::{Level, error, info};
+use tracing::{Level, error, info, warn};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
@@ -175,6 +175,10 @@ async fn open_store(settings: &Settings, data: &DataDir) -> Result<Store> {
     let key = read_key(settings, data)?;
     match &settings.database_url {
         Some(url) => {
+            let text = url.expose_secret();
+            if text.starts_with("postgres") && crate::redact::url_passwords(text).is_empty() {
+                warn!("--database-url has no password, so the sandbox cannot keep runs out of it");
+            }
             Store::open(url.expose_secret(), data.server_id(), key).await.map_err(|error| {
                 let advice = "; check --database-url and that the database is running";
                 let advice = if Store::is_too_new(&error) { "" } else { advice };

@@ -52,9 +52,10 @@ impl Inventory {
         for line in &mut self.lines {
             line.address = redactor.redact_address(&line.address);
             let Usage::Known { before, after, .. } = &mut line.usage else { continue };
-            for Bill { region, items } in [before, after] {
-                let items = items.iter_mut().flat_map(|item| [&mut item.sku, &mut item.variant]);
-                region.iter_mut().chain(items).for_each(|text| *text = redactor.redact(text));
+            // Not the region: a provider takes only real ones, and one is often in a parameter too.
+            for item in before.items.iter_mut().chain(&mut after.items) {
+                (item.sku, item.variant) =
+                    (redactor.redact(&item.sku), redactor.redact(&item.variant));
             }
         }
     }

@@ -19,6 +19,17 @@ pub enum Outcome {
     Failed(Box<Failure>),
 }
 
+impl Outcome {
+    pub fn format(&self) -> Option<&Format> {
+        match self {
+            Self::Planned(result) => Some(&result.format),
+            Self::Inspected(Inspection::Module(format)) => Some(format),
+            Self::Failed(failure) => Some(&failure.format),
+            Self::Inspected(_) | Self::Applied(_) | Self::Lock(_) => None,
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PlanResult {
     pub engine: Engine,
@@ -126,7 +137,7 @@ impl Failure {
 
     /// An engine that fails by itself releases its lock, or says that it could not.
     pub fn may_have_left_a_lock(&self) -> bool {
-        self.step == Step::Apply && self.cause != Cause::Engine
+        self.step == Step::Apply && !matches!(self.cause, Cause::Engine | Cause::Sandbox(_))
     }
 
     /// Valid code that the engine cannot plan may be reading something that is not there yet.
@@ -176,6 +187,8 @@ pub enum Cause {
     RemoteExecution,
     /// The workspace does not exist, and no repo file declares it.
     NoWorkspace,
+    /// The engine was denied a file in this directory, to which the sandbox lets nothing be added.
+    Sandbox(PathBuf),
     /// Stopped on request.
     Stopped,
     TimedOut,

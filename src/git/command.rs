@@ -1,9 +1,9 @@
 //! Runs git so that neither the operator's settings nor a repository can change what it does.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::Engine as _;
@@ -27,6 +27,13 @@ const SETTINGS: [&str; 8] = [
 ];
 
 static ENVIRONMENT: OnceLock<BTreeMap<String, String>> = OnceLock::new();
+
+/// Looked up once, so that a run cannot put another in an earlier directory of `PATH`.
+static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let mut places = std::env::split_paths(&path).map(|directory| directory.join("git"));
+    places.find(|git| git.is_absolute() && git.is_file()).unwrap_or_else(|| "git".into())
+});
 
 /// A login for every repository under `base`.
 pub struct Credentials {
@@ -69,7 +76,7 @@ pub fn isolate(mut environment: BTreeMap<String, String>) {
 }
 
 pub(super) fn git(directory: &Path) -> Command {
-    let mut command = Command::new("git");
+    let mut command = Command::new(&*PROGRAM);
     if let Some(environment) = ENVIRONMENT.get() {
         command.env_clear().envs(environment);
     }

@@ -156,14 +156,28 @@ impl Found {
     /// An object is often sensitive as a whole for the sake of one field. Masking its region or its
     /// user's name all over the plan would leave that unreadable.
     fn inside_sensitive(&mut self, name: &str, value: &Value) {
-        let is_plain = |c: char| c.is_ascii_lowercase() || "-_.".contains(c);
-        let is_word = |text: &str| {
-            let stem = text.trim_end_matches(|c: char| c.is_ascii_digit());
-            let stem = if stem.ends_with(['-', '.']) { stem } else { text };
-            text.len() < 16 && stem.chars().all(is_plain)
-        };
+        const DESCRIPTIVE: [&str; 15] = [
+            "database",
+            "engine",
+            "env",
+            "environment",
+            "host",
+            "kind",
+            "mode",
+            "name",
+            "namespace",
+            "port",
+            "region",
+            "type",
+            "user",
+            "username",
+            "zone",
+        ];
+        let last_word = name.rsplit(['_', '-']).next().unwrap_or(name).to_ascii_lowercase();
+        let describes = DESCRIPTIVE.contains(&last_word.as_str());
         match value {
-            Value::String(text) => self.text(name, text, !is_word(text)),
+            Value::String(text) => self.text(name, text, !describes || text.len() >= 16),
+            Value::Number(number) if !describes => _ = self.0.insert(number.to_string()),
             Value::Array(items) => items.iter().for_each(|item| self.inside_sensitive(name, item)),
             Value::Object(fields) => {
                 fields.iter().for_each(|(key, field)| self.inside_sensitive(key, field));
@@ -200,7 +214,7 @@ mod tests {
             "errored": true,
             "variables": {
                 "marked": {"value": "s-variable"},
-                "db": {"value": {"region": "us-east-1", "user": "postgres", "pw": "s-Field9", "on": true}},
+                "db": {"value": {"region": "us-east-1", "user": "postgres", "pw": "s-field", "on": true}},
                 "plain": {"value": "plain-variable"},
             },
             "configuration": {"root_module": {"variables": {
@@ -230,7 +244,7 @@ mod tests {
         let found = secrets(plan.to_string().as_bytes(), &Redactor::of(["already-known"])).unwrap();
         assert_eq!(
             Vec::from_iter(found).join(" "),
-            "123456 s-Field9 s-before s-drift s-in-json s-in-url s-named s-old-output s-output \
+            "123456 s-before s-drift s-field s-in-json s-in-url s-named s-old-output s-output \
              s-rotated s-state s-variable"
         );
     }

@@ -27,10 +27,11 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
+/// Each of its lines may start with a provisioner's label.
 static PRIVATE_KEY: LazyLock<Regex> = LazyLock::new(|| {
     compile(concat!(
-        r"(?-u)-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\s|\\[rn])*",
-        r"([[:alnum:]+/]{32}(?:[[:alnum:]+/=\s]|\\[rn])*)",
+        r"(?-u)-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\n[ -~]*-exec\): |\s|\\[rn])*",
+        r"([[:alnum:]+/]{32}(?:\n[ -~]*-exec\): |[[:alnum:]+/=\s]|\\[rn])*)",
     ))
 });
 
@@ -78,7 +79,8 @@ pub(super) fn unfinished_key(text: &str) -> Option<usize> {
     let start = text.contains(MARK).then(|| text.rfind("-----BEGIN "))??;
     let (_, body) = text[start..].split_once(MARK)?;
     let is_body = |c: char| c.is_ascii_alphanumeric() || c.is_whitespace() || "+/=\\".contains(c);
-    body.chars().all(is_body).then_some(start)
+    let mut lines = body.lines().map(|line| line.rsplit("-exec): ").next().unwrap_or(line));
+    lines.all(|line| line.chars().all(is_body)).then_some(start)
 }
 
 /// Whether an attribute or a variable of this name, with this value, holds a credential.
@@ -179,7 +181,20 @@ pub fn in_environment(variables: impl IntoIterator<Item = (String, String)>) -> 
     const WORDS: [&str; 6] =
         ["TOKEN", "SECRET", "PASSWORD", "PRIVATE_KEY", "ACCESS_KEY", "CREDENTIALS"];
     const ENDINGS: [&str; 4] = ["_KEY", "_PASS", "_PAT", "_AUTH"];
-    const POINTERS: [&str; 6] = ["_FILE", "_PATH", "_NAME", "_ARN", "_URI", "_URL"];
+    const POINTERS: [&str; 12] = [
+        "_FILE",
+        "_PATH",
+        "_NAME",
+        "_ARN",
+        "_URI",
+        "_URL",
+        "_PREFIX",
+        "_DIR",
+        "_DIRECTORY",
+        "_TTL",
+        "_REGION",
+        "_HOST",
+    ];
     let mut secrets = Vec::new();
     for (name, value) in variables {
         let name = name.to_ascii_uppercase();

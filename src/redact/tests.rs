@@ -182,3 +182,14 @@ fn only_added_credentials_are_placed() {
         ]
     );
 }
+
+#[test]
+fn a_private_key_that_a_provisioner_prints_is_masked_line_by_line() {
+    let body = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSj";
+    let lines = ["-----BEGIN PRIVATE KEY-----", body, body, "AAAA==", "-----END PRIVATE KEY-----"];
+    let (redactor, mut stream) = (Redactor::detecting(Vec::new()), Stream::default());
+    let labelled = lines.map(|line| format!("terraform_data.x (local-exec): {line}\n"));
+    let mut text = labelled.map(|line| stream.push(&redactor, line.as_bytes())).concat();
+    text += &stream.finish(&redactor);
+    assert!(!text.contains("MIIE") && !text.contains("AAAA") && text.contains("END"), "{text}");
+}

@@ -96,6 +96,11 @@ pub fn failure(failure: &Failure, room: usize) -> String {
         Cause::NoWorkspace => "The backend has no such workspace, and Mangrove creates only those that \
             the repo file declares. List it under `projects` in `mangrove.yaml`, or create it yourself."
             .into(),
+        Cause::Sandbox(dir) => format!(
+            "The sandbox lets no run add a file directly to {}, since Mangrove's own files are below it. \
+             Use a directory that holds none of those, or have the operator move them.",
+            code(&dir.display())
+        ),
         Cause::Stopped => "It was stopped on request, or by the server's shutdown.".into(),
         Cause::TimedOut => "It took longer than the server's `--plan-timeout` or `--apply-timeout` allows, and was interrupted.".into(),
         Cause::Died => "Its process was interrupted, and left no result.".into(),

@@ -25,7 +25,8 @@ pub async fn check_format(session: &mut Session<'_>) -> Result<Format> {
 
     let mut diffs = Vec::new();
     for call in [engine.directly_in(spec.root_dir())].into_iter().chain(terragrunt) {
-        let finished = session.run(call).await?;
+        // The diff quotes var files, so it is logged last, when the plan has said what is secret.
+        let finished = session.run_unlogged(call).await?;
         match (finished.code, finished.output.format_diff()) {
             (Some(0), _) => {}
             (Some(_), Some(diff)) if finished.output.errors.is_empty() => diffs.push(diff),

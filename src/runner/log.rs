@@ -27,11 +27,24 @@ pub struct Transcript {
     raw: File,
     stream: Stream,
     output: Output,
+    is_logged: bool,
 }
 
 impl Transcript {
     pub fn open(path: &Path, output: Output) -> io::Result<Self> {
-        Ok(Self { raw: File::open(path)?, stream: Stream::default(), output })
+        Ok(Self { raw: File::open(path)?, stream: Stream::default(), output, is_logged: true })
+    }
+
+    pub fn unlogged(self) -> Self {
+        Self { is_logged: false, ..self }
+    }
+
+    /// What decisions rest on is also read from the output as it was, where no mask can hide it.
+    fn note_verdicts(&mut self, end: u64) -> io::Result<()> {
+        self.raw.seek(SeekFrom::Start(end.saturating_sub(STEP)))?;
+        let text = self.read(STEP)?;
+        self.output.note_verdicts(&String::from_utf8_lossy(&text));
+        Ok(())
     }
 
     fn read(&mut self, most: u64) -> io::Result<Vec<u8>> {
@@ -73,28 +86,33 @@ impl Log {
             let lead_in = transcript.read(LEAD_IN)?;
             transcript.stream.push(&self.redactor, &lead_in);
             let note = format!("[About {} MB are left out here.]", skipped.div_ceil(1 << 20));
-            self.show(&note, &mut transcript.output);
+            self.show(&note, &mut transcript);
         }
         // A process that the command left behind may never stop writing.
         while transcript.raw.stream_position()? < end && self.copy(&mut transcript, STEP)? > 0 {}
-        self.show(&transcript.stream.finish(&self.redactor), &mut transcript.output);
+        let rest = transcript.stream.finish(&self.redactor);
+        self.show(&rest, &mut transcript);
+        transcript.note_verdicts(end)?;
         self.say("");
         Ok(transcript.output)
     }
 
     fn copy(&mut self, transcript: &mut Transcript, most: u64) -> io::Result<u64> {
         let bytes = transcript.read(most)?;
-        self.show(&transcript.stream.push(&self.redactor, &bytes), &mut transcript.output);
+        let redacted = transcript.stream.push(&self.redactor, &bytes);
+        self.show(&redacted, transcript);
         Ok(bytes.len() as u64)
     }
 
-    fn show(&mut self, redacted: &str, output: &mut Output) {
+    fn show(&mut self, redacted: &str, transcript: &mut Transcript) {
         let mut text = String::with_capacity(redacted.len() + 1);
         for line in redacted.lines() {
-            output.push(line);
+            transcript.output.push(line);
             text.extend([line, "\n"]);
         }
-        self.write(&text);
+        if transcript.is_logged {
+            self.write(&text);
+        }
     }
 
     /// Trouble with the log is never a reason to abandon a running engine.
@@ -109,6 +127,20 @@ mod tests {
 
     use super::*;
     use crate::model::RepoPath;
+
+    #[test]
+    fn a_mask_hides_neither_a_conclusion_nor_a_lock_from_the_run() {
+        let dir = tempfile::tempdir().unwrap();
+        let raw = dir.path().join("raw");
+        fs::write(&raw, "Apply complete! 1 added\nLock Info:\n  ID: 1712345678\n").unwrap();
+        let redactor = Redactor::of(["complete", "1712345678"]);
+        let mut log = Log::open(&dir.path().join("log"), redactor).unwrap();
+        let transcript = Transcript::open(&raw, Output::new(RepoPath::top())).unwrap();
+        let output = log.finish(transcript).unwrap();
+        assert_eq!(output.end().text.matches("(redacted)").count(), 2);
+        assert!(output.conclusion.is_some());
+        assert_eq!(output.lock.unwrap().id.as_str(), "1712345678");
+    }
 
     #[test]
     fn past_its_limit_a_log_keeps_both_ends_and_no_half_of_a_secret() {

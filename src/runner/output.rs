@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::gate::{Diagnostic, Excerpt};
-use crate::model::RepoPath;
+use crate::model::{RepoPath, StateLock};
 
 /// No forge's comment holds more than the first, and errors sit within the second of the end.
 const HEAD_BYTES: usize = 64_000;
@@ -43,6 +43,7 @@ pub struct Output {
     /// Terragrunt ends by repeating the errors of the engine.
     is_repeating: bool,
     pub conclusion: Option<Conclusion>,
+    pub lock: Option<StateLock>,
     head: Excerpt,
     tail: VecDeque<String>,
     tail_bytes: usize,
@@ -75,6 +76,7 @@ impl Output {
             checkout,
             is_repeating: false,
             conclusion: None,
+            lock: None,
             head: Excerpt::default(),
             tail: VecDeque::new(),
             tail_bytes: 0,
@@ -103,11 +105,21 @@ impl Output {
         }
     }
 
-    fn keep(&mut self, line: &str) {
+    /// Takes the end of the output before any redaction, and keeps no text but a lock's.
+    pub fn note_verdicts(&mut self, text: &str) {
+        text.lines().for_each(|line| self.note_conclusion(line));
+        self.lock = StateLock::named_in(text);
+    }
+
+    fn note_conclusion(&mut self, line: &str) {
         let conclusions =
             [("No changes. ", Conclusion::NoChanges), ("Apply complete! ", Conclusion::Applied)];
         let concluded = conclusions.into_iter().find(|(sign, _)| line.starts_with(sign));
         self.conclusion = concluded.map(|(_, conclusion)| conclusion).or(self.conclusion);
+    }
+
+    fn keep(&mut self, line: &str) {
+        self.note_conclusion(line);
         if PROGRESS.is_match(line) {
             return;
         }

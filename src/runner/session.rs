@@ -17,8 +17,7 @@ use super::log::{Log, Transcript};
 use super::output::{Conclusion, Output};
 use super::stop::Stop;
 use super::{RunDir, Spec, sandbox, secrets, terragrunt};
-use crate::gate::{Cause, Engine, Failure, LockFinding, Outcome, Step};
-use crate::model::StateLock;
+use crate::gate::{Cause, Engine, Failure, Format, LockFinding, Outcome, Step};
 
 const TICK: Duration = Duration::from_millis(50);
 
@@ -52,6 +51,7 @@ pub struct Exited {
 enum Logging {
     Live,
     Held,
+    Never,
 }
 
 pub struct Finished {
@@ -130,6 +130,12 @@ impl<'a> Session<'a> {
         self.release(exited).await
     }
 
+    /// Runs a command whose output stays out of the log.
+    pub async fn run_unlogged(&mut self, call: Call) -> Result<Finished> {
+        let exited = self.execute(call, Logging::Never).await?;
+        self.release(Exited { transcript: exited.transcript.unlogged(), ..exited }).await
+    }
+
     /// Runs a command whose output nobody sees until it is released.
     pub async fn hold(&mut self, call: Call) -> Result<Exited> {
         self.execute(call, Logging::Held).await
@@ -158,7 +164,9 @@ impl<'a> Session<'a> {
             None => Cause::Fault("the engine was killed, perhaps for lack of memory".into()),
         };
         let (output, errors) = (finished.output.end(), finished.output.errors);
-        let lock = StateLock::named_in(&output.text).map(LockFinding::Held);
+        let lock = finished.output.lock.map(LockFinding::Held);
+        let advice = self.spec.confinement.as_ref().filter(|_| cause == Cause::Engine);
+        let cause = advice.and_then(|it| it.explain(&output.text)).map_or(cause, Cause::Sandbox);
         Box::new(Failure { output, errors, lock, ..Failure::new(self.step, cause) })
     }
 
@@ -171,6 +179,9 @@ impl<'a> Session<'a> {
     /// Returns the outcome as it may be stored, now that every secret is known.
     pub fn close(mut self, mut outcome: Outcome) -> Outcome {
         outcome.redact(&self.log.redactor);
+        if let Some(Format::Diff(diff)) = outcome.format() {
+            self.log.say(&format!("[What the format check would change:]\n{}", diff.text));
+        }
         if let Outcome::Failed(failure) = &outcome
             && let Cause::Fault(cause) = &failure.cause
         {

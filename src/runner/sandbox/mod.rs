@@ -71,8 +71,9 @@ impl Sandbox {
             warn!("runs are root, whom no sandbox holds for certain; start as another user");
         }
         let hidden = Hidden::resolve(&private);
+        let frozen = Vec::from_iter(hidden.frozen().map(|dir| dir.display().to_string()));
+        info!("runs cannot add files directly to {}, which hold Mangrove's", frozen.join(", "));
         if let Some(home) = std::env::home_dir().filter(|home| hidden.freezes(home)) {
-            info!("runs cannot add files directly to {}, which holds Mangrove's", home.display());
             for name in HOME_DIRECTORIES {
                 // Fails when it is there already, or when no run could have made it either.
                 let _ = DirBuilder::new().mode(0o700).create(home.join(name));
@@ -95,6 +96,15 @@ impl Confinement {
         let shared = ["/tmp", "/var/tmp", "/dev/shm"].map(PathBuf::from);
         let shared = shared.into_iter().find(|dir| dir.is_dir() && !self.hidden.freezes(dir));
         Ok(shared.filter(|_| own.as_os_str().len() > LONGEST_TMPDIR).unwrap_or(own))
+    }
+
+    /// The frozen directory that an engine says it was denied a new file in.
+    pub(super) fn explain(&self, output: &str) -> Option<PathBuf> {
+        let words: Vec<&str> = output.split_whitespace().collect();
+        let denials = words.windows(3).filter(|it| it[1..] == ["permission", "denied"]);
+        let paths = denials.filter_map(|it| it[0].strip_suffix(':')).map(Path::new);
+        let parents = paths.filter(|path| path.is_absolute()).filter_map(Path::parent);
+        parents.map(Path::to_owned).find(|dir| self.hidden.freezes(dir))
     }
 
     /// Confines this process, which must still have only one thread.

@@ -44,6 +44,11 @@ impl Hidden {
         self.0.iter().any(|path| path.starts_with(&directory))
     }
 
+    pub fn frozen(&self) -> impl Iterator<Item = &Path> {
+        let above: BTreeSet<&Path> = self.0.iter().flat_map(|path| path.ancestors()).collect();
+        above.into_iter().filter(|dir| !self.0.iter().any(|path| dir.starts_with(path)))
+    }
+
     pub fn all_else(&self) -> Vec<(PathBuf, Access)> {
         let above: BTreeSet<&Path> = self.0.iter().flat_map(|path| path.ancestors()).collect();
         // A grant goes to the file itself, whichever hard link or bind mount names it.
@@ -52,8 +57,8 @@ impl Hidden {
             .iter()
             .filter_map(|path| Some(identity(&path.symlink_metadata().ok()?)))
             .collect();
-        let frozen = above.iter().filter(|dir| !self.0.iter().any(|path| dir.starts_with(path)));
-        let entries = frozen.flat_map(|dir| fs::read_dir(dir).into_iter().flatten().flatten());
+        let entries =
+            self.frozen().flat_map(|dir| fs::read_dir(dir).into_iter().flatten().flatten());
         let grant = |entry: fs::DirEntry| {
             let (path, about) = (entry.path(), entry.metadata().ok()?);
             let is_withheld =
@@ -96,6 +101,14 @@ mod tests {
         assert_eq!(below, ["data/notes", "links/other", "mount/..v1/cloud", "x"]);
         assert!(!grants.iter().any(|(path, _)| top.starts_with(path)));
         assert!(grants.contains(&("/usr".into(), Access::Read)));
+        let confinement = super::super::Confinement {
+            hidden: Hidden::resolve(&[at("data/store")]),
+            mirror: at("x"),
+        };
+        let explain = |file| {
+            confinement.explain(&format!("open\n{}: permission\ndenied", at(file).display()))
+        };
+        assert_eq!(["data/a.tfstate", "x/a.tfstate"].map(explain), [Some(at("data")), None]);
         assert!(hidden.freezes(&at("links")) && !hidden.freezes(&at("x")));
     }
 }
