@@ -1,13 +1,16 @@
 //! Commits a verified webhook. Nothing here waits for a forge.
 
 use anyhow::Result;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::App;
 use crate::forge::Event;
 use crate::model::{Comment, CommentId, CommitId, MrNumber, Repo};
-use crate::report::MARKER;
+use crate::report::{MARKER, Unrun};
 use crate::store::Job;
+
+/// Leaves room for a forge's queue, and for its clock.
+const LATEST_WEBHOOK: SignedDuration = SignedDuration::from_mins(10);
 
 pub enum Accepted {
     Stored,
@@ -63,7 +66,14 @@ impl App {
         let mut tx = self.store.begin().await?;
         let subject = tx.subject_for(repo, number).await?;
         let subject = tx.subject(subject).await?;
-        self.take_comment(&mut tx, &subject, comment, received_at).await?;
+        // A repository's first comment is older than our knowledge of it, and was not missed.
+        let is_late = received_at.duration_since(comment.written_at) > LATEST_WEBHOOK
+            && comment.written_at >= tx.known_since(subject.repo_id).await?;
+        if !is_late {
+            self.take_comment(&mut tx, &subject, comment, received_at).await?;
+        } else if tx.see_comment(subject.id, comment.id).await? {
+            self.decline_comment(&mut tx, &subject, &comment, "", Unrun::Missed).await?;
+        }
         tx.commit().await?;
         Ok(Accepted::Stored)
     }

@@ -16,6 +16,7 @@ use super::data_dir::{TRASH, remove};
 use super::{App, blocking};
 use crate::config::ByteSize;
 use crate::git::Mirror;
+use crate::runner::RunDir;
 use crate::store::Tx;
 
 const INTERVAL: Duration = Duration::from_secs(15 * 60);
@@ -70,7 +71,23 @@ async fn drop_leftovers(app: &App) -> Result<()> {
     }
     let mut found = app.data.run_directories()?;
     found.retain(|path| !wanted.contains(path));
+    // As after the database was restored or replaced. Which directory it works in is not known.
+    if found.iter().any(|path| RunDir::at(path.clone()).is_alive().unwrap_or(true)) {
+        return Ok(());
+    }
+    found.retain(|path| !holds_unsaved_state(path));
     discard(tx, found).await
+}
+
+fn holds_unsaved_state(path: &Path) -> bool {
+    let is_state = path.ends_with("errored.tfstate");
+    if is_state {
+        warn!(
+            "{} may be state that an apply could not save; see to it, then delete it",
+            path.display()
+        );
+    }
+    is_state || inside(path).any(|path| holds_unsaved_state(&path))
 }
 
 async fn drop_mirror(app: &App, path: &Path) -> Result<bool> {
@@ -130,7 +147,12 @@ fn measure_mirrors(mut paths: Vec<PathBuf>) -> Vec<(PathBuf, u64)> {
 
 /// What goes away while it is being counted counts as nothing.
 fn size_of(path: &Path) -> u64 {
-    let Ok(about) = path.symlink_metadata() else { return 0 };
-    let inside = about.is_dir().then(|| fs::read_dir(path).ok()).flatten().into_iter().flatten();
-    about.blocks() * 512 + inside.flatten().map(|entry| size_of(&entry.path())).sum::<u64>()
+    let own = path.symlink_metadata().map_or(0, |about| about.blocks() * 512);
+    own + inside(path).map(|path| size_of(&path)).sum::<u64>()
+}
+
+/// Nothing, for a link.
+fn inside(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = (!path.is_symlink()).then(|| fs::read_dir(path).ok()).flatten();
+    entries.into_iter().flatten().flatten().map(|entry| entry.path())
 }

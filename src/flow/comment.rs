@@ -195,9 +195,11 @@ impl Request<'_> {
         let [id] = roots else { return self.refuse(Answer::NothingToDo(Verb::ForceUnlock)).await };
         let (subject, facts) = (self.job.subject.id, self.approvals().await?);
         let mut turn = self.turn().await?;
-        let activity = turn.tx.activity(subject).await?;
         let unmet = match turn.ledger.get(id) {
-            Some(entry) => may_force_unlock(&turn.ledger, entry, &self.order, &facts, &activity),
+            Some(entry) => {
+                let other = turn.tx.other_user_of(&entry.root.state, subject).await?;
+                may_force_unlock(&turn.ledger, entry, &self.order, &facts, other)
+            }
             None => vec![Unmet::NotAffected],
         };
         if !unmet.is_empty() {

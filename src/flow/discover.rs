@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use tokio::time::sleep;
 use tracing::{info, warn};
 
@@ -12,23 +13,28 @@ use crate::forge::ForgeError;
 use crate::model::Host;
 
 pub(super) async fn keep_discovering(app: Arc<App>, host: Host) {
-    let mut failures = 0;
+    let (mut failures, mut last_look) = (0, Timestamp::now());
     loop {
-        if let Err(error) = discover(&app, &host).await {
+        let began = Timestamp::now();
+        if let Err(error) = discover(&app, &host, last_look).await {
             warn!("cannot find the repositories to poll on {host}: {error:#}");
             failures += 1;
             sleep(backoff(failures, Some(&error))).await;
         } else {
-            failures = 0;
+            (failures, last_look) = (0, began);
             sleep(app.settings.reconcile_interval).await;
         }
     }
 }
 
-async fn discover(app: &App, host: &Host) -> Result<()> {
-    let (forge, mut found) = (app.forges.at(host)?, Vec::new());
+/// A failure keeps none of the other repositories from being polled.
+async fn discover(app: &App, host: &Host, last_look: Timestamp) -> Result<()> {
+    let (forge, mut found, mut failure) = (app.forges.at(host)?, Vec::new(), None);
     if app.allowlist.has_pattern_on(host) {
-        found = forge.repositories().await?;
+        match forge.repositories().await {
+            Ok(repos) => found = repos,
+            Err(error) => failure = Some(error),
+        }
     }
     for path in app.allowlist.paths_on(host) {
         match forge.repository(path).await {
@@ -37,7 +43,7 @@ async fn discover(app: &App, host: &Host) -> Result<()> {
             Err(error @ (ForgeError::NotFound(_) | ForgeError::Unauthorized(_))) => {
                 warn!("cannot poll {host}/{path}, which --repo-allowlist names: {error}");
             }
-            Err(error) => return Err(error.into()),
+            Err(error) => failure = Some(error),
         }
     }
     found.retain(|repo| app.allowlist.allows(repo));
@@ -45,9 +51,10 @@ async fn discover(app: &App, host: &Host) -> Result<()> {
     let mut tx = app.store.begin().await?;
     let known = tx.known_repos().await?;
     for repo in found.iter().filter(|repo| !known.contains(repo)) {
+        tx.backdate(repo, last_look).await?;
         tx.request_sweep(repo).await?;
     }
     tx.commit().await?;
     info!(repositories = found.len(), "polling {host}");
-    Ok(())
+    failure.map_or(Ok(()), |error| Err(error.into()))
 }

@@ -1,6 +1,7 @@
 //! Hands each of the inbox's jobs to its handler, and decides what becomes of one that fails.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;
@@ -14,6 +15,8 @@ use crate::store::{ClaimedJob, Job, RunState};
 
 /// A command that cannot run soon is answered, not run late.
 const COMMAND_ATTEMPTS: i64 = 5;
+/// Results queue behind a command, so it outwaits only a short rate limit.
+const COMMAND_PAUSE: Duration = Duration::from_mins(2);
 /// For a hint about a merge request that the forge keeps denying, over about half an hour.
 const HINT_ATTEMPTS: i64 = 15;
 
@@ -48,7 +51,8 @@ impl Work for ClaimedJob {
     async fn recover(&self, app: &App, error: &anyhow::Error) -> Result<()> {
         let cause = format!("{error:#}");
         warn!(repo = %self.subject.repo, mr = %self.subject.number, attempt = self.attempt, "{cause}");
-        let out_of_time = self.attempt >= COMMAND_ATTEMPTS;
+        let wait = backoff(self.attempt, Some(error));
+        let out_of_time = self.attempt >= COMMAND_ATTEMPTS || wait > COMMAND_PAUSE;
         match &self.job {
             Job::Comment { comment, .. } if out_of_time => {
                 comment::give_up(app, self, comment, &cause).await
@@ -60,7 +64,7 @@ impl Work for ClaimedJob {
                 if job.is_hint() && self.attempt >= HINT_ATTEMPTS && !is_outage(error) {
                     tx.complete(self).await?;
                 } else {
-                    tx.postpone(self, backoff(self.attempt, Some(error))).await?;
+                    tx.postpone(self, wait).await?;
                 }
                 tx.commit().await
             }

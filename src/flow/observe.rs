@@ -7,7 +7,7 @@ use tracing::warn;
 
 use super::{App, blocking};
 use crate::config::CheckoutStrategy;
-use crate::forge::GitAccess;
+use crate::forge::{ForgeError, GitAccess};
 use crate::gate::{Observation, Problem, Sight};
 use crate::git::{Credentials, Merge, Remote};
 use crate::model::{CommitId, MergeRequest, MrState, Repo, RepoPath, Revision, RootId, Workspace};
@@ -22,7 +22,15 @@ const MERGE_ATTEMPTS: i64 = 6;
 
 pub(super) async fn observe(app: &Arc<App>, job: &ClaimedJob) -> Result<Observation> {
     let repo = &job.subject.repo;
-    let mr = app.forges.at(&repo.host)?.merge_request(repo, job.subject.number).await?;
+    if !app.serves(repo) {
+        return out_of_reach(app, &job.subject).await;
+    }
+    let mr = match app.forges.at(&repo.host)?.merge_request(repo, job.subject.number).await {
+        Err(ForgeError::NotFound(_)) if job.attempt > QUIET_ATTEMPTS => {
+            return vanished(app, &job.subject).await;
+        }
+        read => read?,
+    };
     let code = match &mr.state {
         MrState::Open => Some(match read_code(app, &job.subject, &mr).await {
             Ok(code) => code,
@@ -44,6 +52,30 @@ pub(super) async fn observe(app: &Arc<App>, job: &ClaimedJob) -> Result<Observat
         rule_out_merge(app, job, sight.revision.clone()).await?;
     }
     Ok(Observation { mr, code })
+}
+
+/// One that was deleted counts as closed, since nobody could unlock it. That takes the word of its
+/// repository: without that, we may only have lost access for a while.
+async fn vanished(app: &App, subject: &Subject) -> Result<Observation> {
+    let Subject { repo, number, .. } = subject;
+    let last = out_of_reach(app, subject).await?;
+    match app.forges.at(&repo.host)?.open_merge_requests(repo).await {
+        Err(ForgeError::NotFound(_)) => Ok(last),
+        listing => {
+            let is_listed = listing?.open.iter().any(|listed| listed.number == *number);
+            ensure!(!is_listed, "the forge lists the merge request, but does not find it");
+            let state =
+                if last.mr.state == MrState::Open { MrState::Closed } else { last.mr.state };
+            Ok(Observation { mr: MergeRequest { state, ..last.mr }, code: None })
+        }
+    }
+}
+
+/// Nothing more of it is run, and its locks can still expire.
+async fn out_of_reach(app: &App, subject: &Subject) -> Result<Observation> {
+    let ledger = app.store.begin().await?.ledger(subject.id).await?;
+    let mr = ledger.context("the merge request cannot be found")?.summary.mr;
+    Ok(Observation { mr, code: Some(Err(Problem::OutOfReach)) })
 }
 
 /// An MR that was merged since the forge called it open seems to change nothing, and would turn

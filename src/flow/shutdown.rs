@@ -3,12 +3,14 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tracing::{info, warn};
 
 use super::App;
 
 const POLL: Duration = Duration::from_millis(100);
+/// By then every interrupted engine has been killed, and only a lost database can be in the way.
+const LAST_CHANCE: Duration = Duration::from_mins(12);
 /// For the last results to reach the forge. What does not is sent after the next start.
 const LAST_WORDS: Duration = Duration::from_secs(5);
 
@@ -24,7 +26,8 @@ impl App {
         info!("waiting up to {}s for applies; signal again to leave them running", grace.as_secs());
         if timeout(grace, self.applies_end()).await.is_err() {
             warn!("--shutdown-grace has run out; interrupting applies");
-            loop {
+            let deadline = Instant::now() + LAST_CHANCE;
+            while Instant::now() < deadline {
                 // Again and again, since one that was being vetted may start yet.
                 if let Err(error) = self.store.stop_own_applies().await {
                     warn!("cannot interrupt applies: {error:#}");

@@ -96,6 +96,7 @@ impl Round<'_> {
             bookmark.open.insert(listed.number, Mark { listed: listed.clone(), is_read });
         }
         if app.settings.poll.is_some() {
+            self.hear_last_words(&bookmark).await;
             bookmark.bases = self.follow_bases().await?;
         }
         let mut tx = app.store.begin().await?;
@@ -178,6 +179,16 @@ impl Round<'_> {
         }
         tx.commit().await?;
         Ok(dealt_with_all)
+    }
+
+    /// A command can come just before a close, after which nothing lists its merge request.
+    async fn hear_last_words(&self, now: &Bookmark) {
+        let were_open = self.sweep.bookmark.iter().flat_map(|before| before.open.keys());
+        for number in Vec::from_iter(were_open.filter(|number| !now.open.contains_key(number))) {
+            if let Err(error) = self.read_comments(*number, &[]).await {
+                warn!(repo = %self.sweep.repo, mr = %number, "cannot read its last comments: {error:#}");
+            }
+        }
     }
 
     /// Asks git, which costs no rate limit, and returns the tips.

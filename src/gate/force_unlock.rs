@@ -1,8 +1,7 @@
 //! Clearing a lock that a run left in a state's backend.
 
-use super::advance::Activity;
 use super::entry::{Entry, Order, Stage, Wait};
-use super::ledger::Ledger;
+use super::ledger::{Ledger, Peer};
 use super::locks::Standing;
 use super::outcome::{Cause, Failure, Outcome, Step};
 use super::progress::{End, Notice};
@@ -16,14 +15,13 @@ pub fn may_force_unlock(
     entry: &Entry,
     order: &Order,
     facts: &Facts,
-    activity: &Activity,
+    other_user: Option<Peer>,
 ) -> Vec<Unmet> {
     let state = &entry.root.state;
     let is_applied_here = ledger.entries.values().any(|other| {
         matches!(other.stage, Stage::Applying(..))
             && (other.root.state == *state || other.written.contains(state))
     });
-    let elsewhere = activity.0.get(state).and_then(|state| state.running.clone());
     let holder = match &entry.standing {
         Standing::Taken(taken) => Some(taken.holder.clone()),
         Standing::Held | Standing::Free => None,
@@ -32,7 +30,7 @@ pub fn may_force_unlock(
     unmet.extend((!entry.is_root()).then_some(Unmet::NoState));
     unmet.extend(ledger.is_untrusted_fork().then_some(Unmet::Unplanned(Wait::ForkUntrusted)));
     unmet.extend(is_applied_here.then_some(Unmet::BeingApplied));
-    unmet.extend(elsewhere.map(Unmet::AppliedElsewhere).or(holder.map(Unmet::Locked)));
+    unmet.extend(other_user.map(Unmet::InUse).or(holder.map(Unmet::Locked)));
     unmet.extend(code_approval(ledger, entry, order, facts));
     unmet
 }

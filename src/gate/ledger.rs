@@ -67,6 +67,8 @@ pub enum Problem {
     /// It affects this many, which is more than [`MOST_ROOTS`].
     TooManyRoots(usize),
     Unreadable(String),
+    /// Its repository is gone, or no longer served.
+    OutOfReach,
 }
 
 /// Another subject, as a comment refers to it.

@@ -34,7 +34,7 @@ pub enum Unmet {
     PlanFailed,
     NoChanges,
     BeingApplied,
-    AppliedElsewhere(Peer),
+    InUse(Peer),
     /// It is a module or a var file.
     NoState,
     AlreadyApplied,

@@ -113,6 +113,7 @@ impl Reporter {
             Problem::RepoFile(_) => "the repo file is not valid",
             Problem::Cycle(_) => "roots depend on each other",
             Problem::TooManyRoots(_) => "too many roots are affected",
+            Problem::OutOfReach => "the repository is not served",
             Problem::Unreadable(_) => "the code could not be read",
         };
         let roots =

@@ -228,6 +228,11 @@ impl Reporter {
                 "**Nothing was planned: this merge request affects {number} roots**, and Mangrove takes at most \
                  {MOST_ROOTS}. Split it."
             ),
+            Problem::OutOfReach => {
+                "**Nothing was planned: Mangrove no longer serves this repository.** \
+                Check `--repo-allowlist` and its access."
+                    .into()
+            }
             Problem::Unreadable(cause) => format!(
                 "**Nothing was planned: the code could not be read.** {}\n\nMangrove keeps trying. To try now, comment {}.",
                 prose(cause),
@@ -249,7 +254,7 @@ impl Reporter {
             Unmet::PlanFailed => format!("Its plan failed. Push a fix, or comment {plan}."),
             Unmet::NoChanges => "Its plan has no changes.".into(),
             Unmet::BeingApplied => "It is being applied.".into(),
-            Unmet::AppliedElsewhere(other) => format!("{} is applying its state.", peer(other)),
+            Unmet::InUse(other) => format!("{} has a run on its state, which may hold the lock.", peer(other)),
             Unmet::NoState => "It has no state.".into(),
             Unmet::AlreadyApplied => "Its plan has been applied already.".into(),
             Unmet::ApplyFailed => format!("Its apply failed, and a plan is never applied twice. Comment {plan}."),

@@ -69,7 +69,7 @@ impl RunDir {
         Ok(file)
     }
 
-    pub(super) fn is_alive(&self) -> io::Result<bool> {
+    pub fn is_alive(&self) -> io::Result<bool> {
         match File::open(self.0.join("pulse")).map(|file| file.try_lock_shared()) {
             Ok(Ok(())) => Ok(false),
             Ok(Err(TryLockError::WouldBlock)) => Ok(true),

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use super::{Tx, from_json, to_json};
 use crate::gate::locks::{Claim, Table};
-use crate::gate::{Action, Activity, Task};
+use crate::gate::{Action, Activity, Peer, Task};
 use crate::model::{StateKey, SubjectId};
 
 impl Tx {
@@ -48,6 +48,26 @@ impl Tx {
             }
         }
         Ok(activity)
+    }
+
+    /// Another subject that has a run under way which locks `state` in its backend.
+    pub async fn other_user_of(
+        &mut self,
+        state: &StateKey,
+        than: SubjectId,
+    ) -> Result<Option<Peer>> {
+        let query = sqlx::query_as(
+            "SELECT subject_id, task FROM runs
+             WHERE subject_id <> $1 AND state IN ('vetting', 'cleared', 'running')",
+        );
+        let runs: Vec<(i64, String)> = query.bind(than.0).fetch_all(self.db()).await?;
+        for (subject, task) in runs {
+            let Task { root, action, .. } = from_json(&task)?;
+            if root.state == *state && !matches!(action, Action::Plan { preview: true, .. }) {
+                return self.peer(SubjectId(subject)).await.map(Some);
+            }
+        }
+        Ok(None)
     }
 
     /// Spends the plan, clears the run for launch, and wakes those whose plans that voids.

@@ -105,7 +105,8 @@ impl Tx {
     }
 
     /// Gives a free slot to the subject that has fewest, and has waited longest since its last.
-    /// Runs of one root never overlap, since they share a working directory.
+    /// Runs of one root never overlap, since they share a working directory. A repository waits
+    /// while one of its applies is vetted, or a forge that hangs would let it take every slot.
     async fn next_in_line(&mut self, slots: usize) -> Result<Option<RunId>> {
         let id: Option<String> = sqlx::query_scalar(
             "WITH active AS (SELECT * FROM runs WHERE state IN ('vetting', 'cleared', 'running'))
@@ -113,6 +114,8 @@ impl Tx {
              WHERE r.state = 'queued'
              AND (SELECT COUNT(*) FROM active WHERE lease_owner = $1) < $2
              AND NOT EXISTS (SELECT 1 FROM active WHERE subject_id = s.id AND root_key = r.root_key)
+             AND NOT EXISTS (SELECT 1 FROM active a JOIN subjects o ON o.id = a.subject_id
+                             WHERE a.state = 'vetting' AND o.repo_id = s.repo_id)
              ORDER BY (SELECT COUNT(*) FROM active WHERE subject_id = s.id), s.last_run_at, r.seq
              LIMIT 1",
         )

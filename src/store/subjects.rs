@@ -1,4 +1,5 @@
 use anyhow::Result;
+use jiff::Timestamp;
 
 use super::{Tx, now};
 use crate::gate::Peer;
@@ -90,6 +91,19 @@ impl Tx {
         .fetch_all(self.db())
         .await?;
         Ok(ids.into_iter().map(SubjectId).collect())
+    }
+
+    pub async fn known_since(&mut self, repo_id: i64) -> Result<Timestamp> {
+        let query = sqlx::query_scalar("SELECT known_since FROM repos WHERE id = $1");
+        Ok(Timestamp::from_microsecond(query.bind(repo_id).fetch_one(self.db()).await?)?)
+    }
+
+    /// Makes what has happened in a repository since `then` count as news.
+    pub async fn backdate(&mut self, repo: &Repo, then: Timestamp) -> Result<()> {
+        let update =
+            sqlx::query("UPDATE repos SET known_since = $2 WHERE id = $1 AND known_since > $2");
+        let update = update.bind(self.repo_id(repo).await?).bind(then.as_microsecond());
+        Ok(update.execute(self.db()).await.map(drop)?)
     }
 
     pub(super) async fn peer(&mut self, id: SubjectId) -> Result<Peer> {

@@ -118,3 +118,24 @@ async fn neither_a_killed_fetch_nor_a_merge_during_one_misleads(setup: Setup) {
     has(&mr.replies().await, "is closed");
     world.finish().await;
 }
+
+scenario!(a_late_command_is_not_run_and_a_deleted_mr_frees_its_locks);
+async fn a_late_command_is_not_run_and_a_deleted_mr_frees_its_locks(setup: Setup) {
+    let world = setup.rules(&no_requirements()).start().await;
+    let first = world.open("alice", [add(PROD, "first")]).await;
+    let second = world.open("bob", [add(PROD, "second")]).await;
+    world.execute_sql("UPDATE repos SET known_since = 0").await;
+    world.without_webhooks(first.say("alice", "apply")).await;
+    let hook = world.webhooks().pop().unwrap();
+    let mut payload = hook.json();
+    let earlier = jiff::Timestamp::now() - jiff::SignedDuration::from_mins(11);
+    payload["comment"]["created_at"] = earlier.to_string().into();
+    assert_eq!(world.post_event(&hook.signed_for(payload.to_string())).await, 200);
+    has(&first.replies().await, "never run late");
+    assert!(world.applies().is_empty());
+
+    world.sim().fail("/pulls/1", 404, usize::MAX);
+    first.close().await;
+    assert_eq!(checks(&second).await, PLANNED);
+    world.finish().await;
+}

@@ -55,14 +55,16 @@ async fn what_no_open_mr_needs_is_collected_past_the_budget(setup: Setup) {
         fs::create_dir_all(data.join(folder).join("7-0123456789abcdef/providers")).unwrap();
         fs::create_dir_all(data.join(folder).join("not-ours")).unwrap();
     }
+    fs::create_dir_all(data.join("not-yet/repo/errored.tfstate")).unwrap();
+    fs::rename(data.join("not-yet"), data.join("work/8-0123456789abcdef")).unwrap();
     closed.close().await;
-    poll_until("a collection", async || is_gone(&old).await && counts() == [2, 2, 1]).await;
+    poll_until("a collection", async || is_gone(&old).await && counts() == [2, 3, 1]).await;
     assert!(!is_gone(&kept).await);
     hold.release().await;
     assert_eq!(checks(&open).await, PLANNED);
 
     open.close().await;
-    poll_until("the rest to go", async || is_gone(&kept).await && counts() == [1, 1, 0]).await;
+    poll_until("the rest to go", async || is_gone(&kept).await && counts() == [1, 2, 0]).await;
     open.reopen().await;
     assert_eq!(checks(&open).await, PLANNED);
     world.finish().await;

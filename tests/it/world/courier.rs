@@ -41,6 +41,13 @@ impl Webhook {
         self
     }
 
+    /// The same delivery from GitHub, with another body.
+    pub fn signed_for(self, body: String) -> Self {
+        let signature = hex::encode(hmac_sha256(WEBHOOK_SECRET.as_bytes(), body.as_bytes()));
+        Self { body: body.into(), ..self }
+            .with("x-hub-signature-256", &format!("sha256={signature}"))
+    }
+
     /// This body as each other kind of forge would send it, if it had the same secret.
     pub fn as_other_forges(&self) -> Vec<Self> {
         let signature = hex::encode(hmac_sha256(WEBHOOK_SECRET.as_bytes(), &self.body));
