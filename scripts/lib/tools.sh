@@ -12,6 +12,7 @@ readonly PACKAGES=(
   terraform-provider-null=3.3.0
   terraform-provider-random=3.9.0
   terragrunt=1.0.6
+  conftest=0.68.0
   gitea=1.25.5
   postgresql=18.6
   shellcheck=0.11.0

@@ -56,7 +56,7 @@ pub async fn serve(settings: Settings, secret_files: Vec<PathBuf>) -> Result<()>
         command_prefix: settings.executable_name.clone().unwrap_or_else(|| "mangrove".into()),
         status_prefix: settings.vcs_status_name.clone(),
         max_root_comments: settings.max_root_comments,
-        prices,
+        prices: prices.into(),
     };
     let secrets = settings.secrets().into_iter().filter(|secret| !reporter.relies_on(secret));
     let secrets = Redactor::of(secrets);

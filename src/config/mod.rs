@@ -1,7 +1,9 @@
 //! Settings, server rules and the repo file, resolved once into one value per root.
 
+mod address;
 mod allowlist;
 mod arguments;
+mod cost;
 mod discovery;
 mod error;
 mod forges;
@@ -20,8 +22,10 @@ mod workspaces;
 mod written;
 mod yaml;
 
+pub use address::AddressPattern;
 pub use allowlist::Allowlist;
 pub use arguments::{BackendSetting, is_credential};
+pub use cost::{CostConfig, CostEngine, UsageConfig};
 pub use error::ConfigError;
 pub use forges::ForgeSettings;
 pub use project::{Origin, Project};

@@ -64,6 +64,7 @@ impl RepoConfig {
         if let Some(locks) = &written.repo_locks {
             defaults.lock_mode = reader.allowed(Override::RepoLocks, "repo_locks", locks)?.mode;
         }
+        defaults.cost.usage = written.usage.map(|usage| usage.value).unwrap_or_default();
         let discovery = Discovery::parse(file, written.autodiscover.as_ref())?;
         Ok(Self {
             projects: reader.projects(&written.projects.unwrap_or_default(), &defaults)?,
@@ -211,6 +212,7 @@ impl Reader<'_> {
         };
         let mut config = arguments.fill(defaults, &id)?;
         config.autoplan = written.autoplan.enabled.unwrap_or(config.autoplan);
+        config.cost.usage = config.cost.usage.with(written.usage.as_ref().map(|it| &it.value));
         self.override_gates(written, &mut config)?;
         let mut patterns = |list: &Option<Vec<Text>>| {
             list.as_ref()

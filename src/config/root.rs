@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::CostConfig;
+
 /// Holds no secret, so it may be stored. A root's `env` is asked of the rules when it runs.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RootConfig {
@@ -17,6 +19,7 @@ pub struct RootConfig {
     pub lock_mode: LockMode,
     /// `None` leaves it to whether the repository is public.
     pub plan_output: Option<PlanOutput>,
+    pub cost: CostConfig,
 }
 
 impl Default for RootConfig {
@@ -31,6 +34,7 @@ impl Default for RootConfig {
             self_approval: false,
             lock_mode: LockMode::OnPlan,
             plan_output: None,
+            cost: CostConfig::default(),
         }
     }
 }

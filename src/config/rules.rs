@@ -11,9 +11,10 @@ use super::error::{ConfigError, Place};
 use super::template::Template;
 use super::written::{self, Override, Text};
 use super::{
-    ApprovalScope, FmtMode, LockMode, PlanOutput, Requirement, RootConfig, quantity, yaml,
+    ApprovalScope, CostConfig, CostEngine, FmtMode, LockMode, PlanOutput, Requirement, RootConfig,
+    quantity, yaml,
 };
-use crate::model::{Repo, RootId};
+use crate::model::{Currency, Repo, RootId};
 
 #[derive(Debug, Clone, Default)]
 pub struct Rules(Vec<(RepoPattern, RepoRules)>);
@@ -38,6 +39,8 @@ pub struct RepoRules {
     redact: Vec<Regex>,
     lock_ttl: Option<Duration>,
     plan_ttl: Option<Duration>,
+    cost_engine: Option<CostEngine>,
+    currency: Option<Currency>,
     pub(super) fmt: Option<FmtMode>,
     pub(super) discovery: Discovery,
     pub(super) arguments: Arguments,
@@ -133,6 +136,11 @@ impl RepoRules {
             self_approval: self.self_approval.unwrap_or(unset.self_approval),
             lock_mode: self.lock_mode.unwrap_or(unset.lock_mode),
             plan_output: self.plan_output,
+            cost: CostConfig {
+                engine: self.cost_engine.unwrap_or_default(),
+                currency: self.currency.clone(),
+                ..CostConfig::default()
+            },
             ..unset
         }
     }
@@ -158,7 +166,10 @@ impl RepoRules {
         let time = |text: Text| {
             quantity::duration(&text.value).map_err(|cause| Place::of(origin, &text).error(cause))
         };
+        let cost = rule.cost.unwrap_or_default();
         Ok(Self {
+            cost_engine: cost.engine,
+            currency: cost.currency,
             plan_output: rule.plan_output,
             redact: rule.redact.iter().flatten().map(pattern).collect::<Result<_, _>>()?,
             lock_ttl: rule.lock_ttl.map(time).transpose()?,
@@ -193,6 +204,8 @@ impl RepoRules {
             redact: [earlier.redact, self.redact].concat(),
             lock_ttl: self.lock_ttl.or(earlier.lock_ttl),
             plan_ttl: self.plan_ttl.or(earlier.plan_ttl),
+            cost_engine: self.cost_engine.or(earlier.cost_engine),
+            currency: self.currency.or(earlier.currency),
             fmt: self.fmt.or(earlier.fmt),
             discovery: self.discovery.or(&earlier.discovery),
             arguments: self.arguments.or(&earlier.arguments),

@@ -61,7 +61,7 @@ repos:
         approval_scope: ApprovalScope::Commit,
         self_approval: true,
         lock_mode: LockMode::OnApply,
-        plan_output: None,
+        ..RootConfig::default()
     };
     assert_eq!(discovered(&rules), expected);
     assert_eq!(Vec::from_iter(rules.env(&id(".")).into_values()), ["second", "1"]);

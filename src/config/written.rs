@@ -9,8 +9,8 @@ use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::Spanned;
 
 use super::discovery::Mode;
-use super::{ApprovalScope, FmtMode, LockMode, PlanOutput, Requirement};
-use crate::model::Distribution;
+use super::{ApprovalScope, CostEngine, FmtMode, LockMode, PlanOutput, Requirement, UsageConfig};
+use crate::model::{Currency, Distribution};
 
 pub type Text = Spanned<String>;
 
@@ -74,6 +74,7 @@ pub struct Rule {
     pub redact: Option<Vec<Text>>,
     pub lock_ttl: Option<Text>,
     pub plan_ttl: Option<Text>,
+    pub cost: Option<Cost>,
     // These two only permit what a repo file is refused anyway.
     #[serde(rename = "allow_custom_workflows")]
     _allow_custom_workflows: Option<bool>,
@@ -107,6 +108,7 @@ pub struct RepoFile {
     pub fmt: Option<Spanned<FmtMode>>,
     pub repo_locks: Option<Spanned<RepoLocks>>,
     pub plan_output: Option<Spanned<PlanOutput>>,
+    pub usage: Option<Spanned<UsageConfig>>,
     pub automerge: Option<Spanned<bool>>,
     // Roots always run in parallel, a failure always holds back what comes after it, and Atlantis
     // ignores the last too.
@@ -136,10 +138,18 @@ pub struct Project {
     pub backend_config: Option<Vec<Text>>,
     pub fmt: Option<Spanned<FmtMode>>,
     pub plan_output: Option<Spanned<PlanOutput>>,
+    pub usage: Option<Spanned<UsageConfig>>,
     pub terraform_distribution: Option<Distribution>,
     pub apply_requirements: Option<Spanned<Vec<Requirement>>>,
     pub repo_locks: Option<Spanned<RepoLocks>>,
     pub repo_locking: Option<Spanned<bool>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Cost {
+    pub engine: Option<CostEngine>,
+    pub currency: Option<Currency>,
 }
 
 pub enum Workspaces {

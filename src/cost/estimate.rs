@@ -19,6 +19,8 @@ pub struct Estimate {
     pub resources: Vec<ResourceCost>,
     /// Changed resources that may cost money and are in no total.
     pub unpriced: Vec<Unpriced>,
+    /// The same, for resources that the plan leaves as they are.
+    pub unpriced_unchanged: Vec<Unpriced>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -45,17 +47,20 @@ pub struct Unpriced {
 }
 
 pub fn estimate(inventory: &Inventory, prices: &Prices) -> Estimate {
-    let (mut resources, mut unpriced) = (Vec::new(), Vec::new());
+    let (mut resources, mut unpriced, mut unpriced_unchanged) =
+        (Vec::new(), Vec::new(), Vec::new());
     for line in &inventory.lines {
         match resource_cost(&line.address, &line.usage, prices) {
             Ok(cost) => resources.push(cost),
             Err(reason) if line.changed => {
                 unpriced.push(Unpriced { address: line.address.clone(), reason });
             }
-            Err(_) => {}
+            Err(reason) => {
+                unpriced_unchanged.push(Unpriced { address: line.address.clone(), reason })
+            }
         }
     }
-    Estimate { totals: totals(&resources), resources, unpriced }
+    Estimate { totals: totals(&resources), resources, unpriced, unpriced_unchanged }
 }
 
 /// In the first currency that has every row for both sides, starting with the cloud's own.

@@ -1,18 +1,22 @@
 //! Monthly cost estimates, in two steps: a plan gives an [`Inventory`] of what it uses, and an
 //! inventory with [`Prices`] gives an [`Estimate`]. So a stored plan can be priced again later.
 
+mod book;
 mod catalog;
 mod estimate;
 mod inventory;
 mod item;
 mod load;
+mod needs;
 mod object;
 mod prices;
 mod sheet;
 #[cfg(test)]
 mod tests;
 
-pub use estimate::{Estimate, Total, estimate};
+pub use book::PriceBook;
+pub use estimate::{Estimate, Total, Unpriced, estimate};
 pub use inventory::Inventory;
 pub use load::load_sheets;
+pub use needs::Need;
 pub use prices::Prices;

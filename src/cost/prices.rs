@@ -1,26 +1,29 @@
 //! The rows of all price sheets, held for lookup.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::Read;
 
 use rust_decimal::Decimal;
 
+use super::Need;
 use super::sheet::{self, Product, SheetError};
 
 /// Each distinct word is stored once and rows hold numbers, at 60 bytes a row.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Prices {
     words: HashMap<Box<str>, Word>,
     /// Sorted by key, then by `from`.
     tiers: Vec<Tier>,
     currencies: BTreeSet<String>,
+    /// Why a list is not here, in words for the reader of an estimate: "prices are being fetched".
+    pub excuses: BTreeMap<Need, String>,
 }
 
 type Word = u32;
 type Key = [Word; 7];
 
 /// The price of each unit from the quantity `from` up to the next tier.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Tier {
     key: Key,
     from: Decimal,

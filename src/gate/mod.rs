@@ -14,6 +14,7 @@ mod ledger;
 pub mod locks;
 mod observe;
 mod outcome;
+mod pricing;
 mod progress;
 mod redaction;
 mod sequence;

@@ -1,5 +1,6 @@
 //! The few values that every other module shares.
 
+mod currency;
 mod digest;
 mod engine;
 mod ids;
@@ -11,6 +12,7 @@ mod root;
 mod state_lock;
 mod status;
 
+pub use currency::Currency;
 pub use digest::{Digest, Hasher};
 pub use engine::Distribution;
 pub use ids::{CommentId, MrNumber, RunId, SubjectId};

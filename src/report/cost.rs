@@ -10,7 +10,7 @@ const TABLE_ROOM: usize = 6_000;
 
 impl Reporter {
     pub(super) fn estimate(&self, plan: &SavedPlan) -> Estimate {
-        estimate(&plan.result.inventory, &self.prices)
+        estimate(&plan.result.inventory, &self.prices.current())
     }
 
     pub(super) fn cost_section(&self, plan: &SavedPlan, shown: &Disclosure) -> String {
@@ -29,7 +29,7 @@ impl Reporter {
             .collect();
         let span =
             if spans.is_empty() { String::new() } else { format!(" ({})", spans.join("; ")) };
-        let hint = if self.prices.is_empty() && !estimate.unpriced.is_empty() {
+        let hint = if self.prices.current().is_empty() && !estimate.unpriced.is_empty() {
             " (the server has no `--price-sheet`)"
         } else {
             ""

@@ -28,7 +28,7 @@ pub use statuses::{reconcile_statuses, retire};
 pub use unrun::Unrun;
 
 use crate::command::Target;
-use crate::cost::Prices;
+use crate::cost::PriceBook;
 use crate::gate::{Entry, Exhibit, Ledger, Origin, Stage};
 use crate::model::{RootId, RunId};
 
@@ -59,7 +59,7 @@ pub struct Reporter {
     pub command_prefix: String,
     pub status_prefix: String,
     pub max_root_comments: usize,
-    pub prices: Prices,
+    pub prices: PriceBook,
 }
 
 impl Reporter {

@@ -19,12 +19,19 @@ pub enum Program {
     /// The engine itself, in this directory.
     Engine(PathBuf),
     Terragrunt,
+    /// A program that only reads the plan's JSON. It runs in the run's own directory, which the
+    /// repository's code cannot touch.
+    Tool(&'static str),
 }
 
 impl Call {
     /// One of Terragrunt's own commands.
     pub fn terragrunt<A: Into<String>>(args: impl IntoIterator<Item = A>) -> Self {
         Self { program: Program::Terragrunt, ..Self::new(args) }
+    }
+
+    pub fn tool<A: Into<String>>(name: &'static str, args: impl IntoIterator<Item = A>) -> Self {
+        Self { program: Program::Tool(name), ..Self::new(args) }
     }
 
     /// Goes round Terragrunt.

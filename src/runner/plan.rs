@@ -123,7 +123,7 @@ async fn plan(
 
 /// From here on, the session masks the plan's secrets.
 async fn read_plan(session: &mut Session<'_>) -> Result<(Plan, Secrets)> {
-    let (json, plan_file) = (session.dir.private("plan.json"), session.spec.work.plan_file());
+    let (json, plan_file) = (session.dir.plan_json(), session.spec.work.plan_file());
     let show = Call::new(["show", "-no-color", "-json", &plan_file.to_string_lossy()]);
     session.succeed_plainly(show.stdout(json.clone())).await?;
     let file = session.check(File::open(&json))?;

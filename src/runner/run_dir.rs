@@ -45,6 +45,10 @@ impl RunDir {
         self.0.join(format!("{PRIVATE}{name}"))
     }
 
+    pub(super) fn plan_json(&self) -> PathBuf {
+        self.private("plan.json")
+    }
+
     pub(super) fn discard_private(&self) -> io::Result<()> {
         for entry in fs::read_dir(&self.0)?.flatten() {
             if entry.file_name().as_encoded_bytes().starts_with(PRIVATE.as_bytes()) {

@@ -203,6 +203,7 @@ impl<'a> Session<'a> {
             }
             (Program::Wrapped, None) => (spec.distribution.program(), &[][..], spec.root_dir()),
             (Program::Engine(dir), _) => (spec.distribution.program(), &[][..], dir.clone()),
+            (Program::Tool(name), _) => (*name, &[][..], self.dir.path().to_owned()),
         };
         let is_wrapped = program == terragrunt::PROGRAM;
         let output = match spec.unit().filter(|_| is_wrapped || dir != spec.root_dir()) {
@@ -224,8 +225,14 @@ impl<'a> Session<'a> {
             .stdout(stdout)
             .stderr(sink)
             .process_group(0);
-        let child =
-            sandbox::spawn(&mut command).map_err(|error| not_started(spec, program, &error))?;
+        let child = match call.program {
+            Program::Tool(_) => command.spawn().with_context(|| {
+                format!("`{program}` could not be started; put it on the server's PATH")
+            })?,
+            _ => {
+                sandbox::spawn(&mut command).map_err(|error| not_started(spec, program, &error))?
+            }
+        };
         let mut transcript = Transcript::open(&raw, output)?;
         let followed = (logging == Logging::Live).then_some(&mut transcript);
         let status = self.attend(child, is_wrapped, followed).await?;

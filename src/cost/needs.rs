@@ -1,0 +1,45 @@
+//! Which price lists a plan calls for.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::Inventory;
+use super::inventory::Usage;
+use super::item::Factor;
+use crate::config::CostConfig;
+use crate::model::Currency;
+
+/// One service's rows for a region and for `global`, in the words of a price sheet.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Need {
+    pub cloud: String,
+    pub service: String,
+    pub region: Option<String>,
+    /// `None` is the cloud's own.
+    pub currency: Option<Currency>,
+}
+
+impl Inventory {
+    pub fn needs(&self, config: &CostConfig) -> BTreeSet<Need> {
+        let mut needs = BTreeSet::new();
+        for line in &self.lines {
+            let Usage::Known { cloud, before, after } = &line.usage else { continue };
+            for (bill, item) in [before, after]
+                .into_iter()
+                .flat_map(|bill| bill.items.iter().map(move |item| (bill, item)))
+            {
+                let factor = item.factor.iter().map(|factor| match factor {
+                    Factor::Share { service, .. } | Factor::Discount { service, .. } => service,
+                });
+                needs.extend(factor.chain([&item.service]).map(|service| Need {
+                    cloud: cloud.clone(),
+                    service: service.clone(),
+                    region: bill.region.clone(),
+                    currency: config.currency.clone(),
+                }));
+            }
+        }
+        needs
+    }
+}
