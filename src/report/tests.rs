@@ -15,7 +15,7 @@ fn reporter() -> Reporter {
         command_prefix: "mangrove".into(),
         status_prefix: "mangrove".into(),
         max_root_comments: 25,
-        prices: Prices::default().into(),
+        prices: Default::default(),
     }
 }
 
