@@ -1,14 +1,19 @@
 //! Puts prices to an inventory.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::civil::Date;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
-use super::inventory::{Bill, Usage};
-use super::item::{Factor, Item};
-use super::sheet::{FACTOR, Product};
+use super::inventory::{Bill, Demand, Fate, Line};
+use super::item::{Item, Usage};
+use super::rates::Rates;
 use super::{Inventory, Prices, catalog};
+use crate::config::{CostConfig, CostEngine, Meter, UsageConfig};
+
+/// The `cloud` of a sheet's rows for types that the catalog lacks.
+const CUSTOM: &str = "custom";
 
 /// Monthly amounts, exact: round them only to show them.
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
@@ -19,8 +24,18 @@ pub struct Estimate {
     pub resources: Vec<ResourceCost>,
     /// Changed resources that may cost money and are in no total.
     pub unpriced: Vec<Unpriced>,
-    /// The same, for resources that the plan leaves as they are.
+    /// The same, for resources of covered types that the plan leaves as they are.
     pub unpriced_unchanged: Vec<Unpriced>,
+    /// Changed resources with a part that is billed by use and is in no total.
+    pub usage_based: Vec<UsageBased>,
+    /// Of the oldest price that was used.
+    pub prices_date: Option<Date>,
+    pub has_undated_prices: bool,
+    pub engine: CostEngine,
+    /// The engine gave no figures. The one entry of `unpriced` says why.
+    pub has_failed: bool,
+    /// Sentences for the reader.
+    pub notes: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -44,92 +59,176 @@ pub struct Unpriced {
     pub address: String,
     /// Plain text, which may quote a value from the plan.
     pub reason: String,
+    /// If so, it can only lower the cost.
+    pub is_deletion: bool,
 }
 
-pub fn estimate(inventory: &Inventory, prices: &Prices) -> Estimate {
-    let (mut resources, mut unpriced, mut unpriced_unchanged) =
-        (Vec::new(), Vec::new(), Vec::new());
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct UsageBased {
+    pub address: String,
+    /// What the repo file's `usage` could give.
+    pub quantities: BTreeSet<Meter>,
+}
+
+pub fn estimate(inventory: &Inventory, config: &CostConfig, prices: &Prices) -> Estimate {
+    if let Some(quoted) = &inventory.quoted {
+        return Estimate::clone(quoted);
+    }
+    let pricer = Pricer { config, prices };
+    let mut estimate = Estimate::default();
     for line in &inventory.lines {
-        match resource_cost(&line.address, &line.usage, prices) {
-            Ok(cost) => resources.push(cost),
-            Err(reason) if line.changed => {
-                unpriced.push(Unpriced { address: line.address.clone(), reason });
-            }
-            Err(reason) => {
-                unpriced_unchanged.push(Unpriced { address: line.address.clone(), reason })
-            }
+        match pricer.line(line) {
+            Ok(priced) => estimate.add(line, priced, &config.usage),
+            Err(reason) => estimate.add_unpriced(line, &reason),
         }
     }
-    Estimate { totals: totals(&resources), resources, unpriced, unpriced_unchanged }
+    estimate.notes.extend(idle_usage(&inventory.lines, &config.usage));
+    estimate.totalled()
 }
 
-/// In the first currency that has every row for both sides, starting with the cloud's own.
-fn resource_cost(address: &str, usage: &Usage, prices: &Prices) -> Result<ResourceCost, String> {
-    let (cloud, before, after) = match usage {
-        Usage::Known { cloud, before, after } => (cloud, before, after),
-        Usage::Unknown { reason } => return Err(reason.clone()),
-    };
-    let cost_in = |currency: &str| {
-        let rates = Rates { prices, cloud, currency };
-        let (before, after) = (rates.bill(before)?, rates.bill(after)?);
-        Ok(ResourceCost { address: address.into(), currency: currency.into(), before, after })
-    };
-    let own = catalog::cloud(cloud).ok_or_else(|| format!("{cloud} is not priced"))?.currency;
-    cost_in(own).or_else(|reason| prices.currencies().find_map(|c| cost_in(c).ok()).ok_or(reason))
-}
-
-/// One cloud's prices in one currency.
-struct Rates<'a> {
-    prices: &'a Prices,
-    cloud: &'a str,
-    currency: &'a str,
-}
-
-impl Rates<'_> {
-    fn bill(&self, bill: &Bill) -> Result<Decimal, String> {
-        bill.items.iter().try_fold(Decimal::ZERO, |sum, item| {
-            Ok(sum.saturating_add(self.item(item, bill.region.as_deref())?).normalize())
-        })
+impl Estimate {
+    /// The figures of several roots as one.
+    pub fn sum(all: impl IntoIterator<Item = Self>) -> Self {
+        let mut sum = Self::default();
+        for one in all {
+            sum.resources.extend(one.resources);
+            sum.unpriced.extend(one.unpriced);
+            sum.unpriced_unchanged.extend(one.unpriced_unchanged);
+            sum.usage_based.extend(one.usage_based);
+            sum.note_dates(one.prices_date.map(Some));
+            sum.has_undated_prices |= one.has_undated_prices;
+        }
+        sum.totalled()
     }
 
-    fn item(&self, item: &Item, region: Option<&str>) -> Result<Decimal, String> {
-        let find = |service, sku, unit, variant, currency, quantity| {
-            region.into_iter().chain(["global"]).find_map(|region| {
-                let product = Product { cloud: self.cloud, service, sku, region, unit, variant };
-                self.prices.amount(product, currency, quantity)
-            })
-        };
-        let Item { service, sku, unit, variant, quantity, .. } = item;
-        let amount =
-            find(service, sku, unit, variant, self.currency, *quantity).ok_or_else(|| {
-                region.map_or("the region is not known".into(), |at| {
-                    format!("no price for {item} in {at}")
-                })
-            })?;
-        let factor = |service, sku| find(service, sku, FACTOR, "", "", Decimal::ONE);
-        let factor = match &item.factor {
-            None => Decimal::ONE,
-            Some(Factor::Discount { service, sku }) => factor(service, sku).unwrap_or(Decimal::ONE),
-            Some(Factor::Share { service, sku }) => {
-                factor(service, sku).ok_or_else(|| format!("no factor for {service} {sku}"))?
+    fn add(&mut self, line: &Line, priced: Option<Priced>, usage: &UsageConfig) {
+        if let Some(Priced { cost, dates }) = priced {
+            self.resources.push(cost);
+            self.note_dates(dates);
+            let assumed = line.bills().into_iter().filter(|bill| bill.is_region_assumed);
+            self.notes.extend(assumed.flat_map(|bill| &bill.region).map(|region| {
+                format!("Where the plan shows no region, {region} is assumed.")
+            }));
+        }
+        let (mut quantities, mut is_unlisted) = (BTreeSet::new(), false);
+        for part in line.usage().filter(|_| line.fate != Fate::Kept) {
+            match part {
+                Usage::Metered(meter) if usage.quantity(&line.address, meter).is_some() => {}
+                Usage::Metered(meter) => drop(quantities.insert(meter)),
+                Usage::Unlisted => is_unlisted = true,
             }
+        }
+        if is_unlisted || !quantities.is_empty() {
+            self.usage_based.push(UsageBased { address: line.address.clone(), quantities });
+        }
+    }
+
+    pub(super) fn add_unpriced(&mut self, line: &Line, reason: &str) {
+        match (line.fate, &line.demand) {
+            (Fate::Kept, Demand::Uncovered) => {}
+            (Fate::Kept, _) => self.unpriced_unchanged.push(line.unpriced(reason)),
+            _ => self.unpriced.push(line.unpriced(reason)),
+        }
+    }
+
+    fn note_dates(&mut self, dates: impl IntoIterator<Item = Option<Date>>) {
+        for date in dates {
+            self.has_undated_prices |= date.is_none();
+            self.prices_date = self.prices_date.into_iter().chain(date).min();
+        }
+    }
+
+    pub(super) fn totalled(self) -> Self {
+        let mut sums = BTreeMap::<&str, (Decimal, Decimal)>::new();
+        for cost in &self.resources {
+            let (before, after) = sums.entry(&cost.currency).or_default();
+            *before = before.saturating_add(cost.before);
+            *after = after.saturating_add(cost.after);
+        }
+        let total = |(currency, (before, after)): (&str, (Decimal, Decimal))| Total {
+            currency: currency.into(),
+            before: before.normalize(),
+            after: after.normalize(),
+            delta: after.saturating_sub(before).normalize(),
         };
-        Ok([item.periods(), item.times, factor].into_iter().fold(amount, Decimal::saturating_mul))
+        let totals = sums.into_iter().map(total).collect();
+        Self { totals, ..self }
+    }
+
+    pub(super) fn addresses(&mut self) -> impl Iterator<Item = &mut String> {
+        let unpriced = self.unpriced.iter_mut().chain(&mut self.unpriced_unchanged);
+        (self.resources.iter_mut().map(|it| &mut it.address))
+            .chain(unpriced.map(|it| &mut it.address))
+            .chain(self.usage_based.iter_mut().map(|it| &mut it.address))
     }
 }
 
-fn totals(resources: &[ResourceCost]) -> Vec<Total> {
-    let mut sums = BTreeMap::<&str, (Decimal, Decimal)>::new();
-    for cost in resources {
-        let (before, after) = sums.entry(&cost.currency).or_default();
-        *before = before.saturating_add(cost.before);
-        *after = after.saturating_add(cost.after);
+struct Pricer<'a> {
+    config: &'a CostConfig,
+    prices: &'a Prices,
+}
+
+struct Priced {
+    cost: ResourceCost,
+    dates: BTreeSet<Option<Date>>,
+}
+
+impl Pricer<'_> {
+    /// `None` when all of it depends on usage that is not given.
+    fn line(&self, line: &Line) -> Result<Option<Priced>, String> {
+        match &line.demand {
+            Demand::Known { cloud, before, after } => self.bills(line, cloud, [before, after]),
+            Demand::Unknown { reason } => Err(reason.clone()),
+            Demand::Uncovered => (self.custom(line, "month"))
+                .or_else(|_| self.custom(line, "hour"))
+                .map_err(|_| "resources of this type are not priced".into()),
+        }
     }
-    let total = |(currency, (before, after)): (&str, (Decimal, Decimal))| Total {
-        currency: currency.into(),
-        before: before.normalize(),
-        after: after.normalize(),
-        delta: after.saturating_sub(before).normalize(),
-    };
-    sums.into_iter().map(total).collect()
+
+    fn custom(&self, line: &Line, unit: &str) -> Result<Option<Priced>, String> {
+        let bill = |absent| {
+            let item = (line.fate != absent).then(|| Item::new(&line.kind, "each", unit));
+            Bill { items: item.into_iter().collect(), ..Bill::default() }
+        };
+        self.bills(line, CUSTOM, [&bill(Fate::Created), &bill(Fate::Deleted)])
+    }
+
+    /// In the first currency that has every row for both sides: the root's, the cloud's, or any.
+    fn bills(&self, line: &Line, cloud: &str, bills: [&Bill; 2]) -> Result<Option<Priced>, String> {
+        let [before, after] = bills.map(|bill| bill.measured(&line.address, &self.config.usage));
+        if before.is_empty() && after.is_empty() {
+            return Ok(None);
+        }
+        let (prices, wanted) = (self.prices, self.config.currency.as_ref());
+        let cost_in = |currency: &str| -> Result<Priced, String> {
+            let mut rates = Rates { prices, cloud, currency, wanted, dates: BTreeSet::new() };
+            let cost = ResourceCost {
+                address: line.address.clone(),
+                currency: currency.into(),
+                after: rates.sum(&after, bills[1].region.as_deref())?,
+                before: rates.sum(&before, bills[0].region.as_deref())?,
+            };
+            Ok(Priced { cost, dates: rates.dates })
+        };
+        let own = catalog::cloud(cloud).map_or("USD", |cloud| cloud.currency);
+        let preferred = wanted.and_then(|currency| cost_in(currency.as_str()).ok());
+        (preferred.map_or_else(|| cost_in(own), Ok))
+            .or_else(|reason| prices.currencies().find_map(|any| cost_in(any).ok()).ok_or(reason))
+            .map(Some)
+    }
+}
+
+/// A pattern that matches nothing here may be meant for another root, so it goes unremarked.
+fn idle_usage(lines: &[Line], usage: &UsageConfig) -> Vec<String> {
+    let idle = usage.entries().filter(|(pattern, meter)| {
+        let mut matched = lines.iter().filter(|line| pattern.matches(&line.address)).peekable();
+        let may_use = |line: &Line| {
+            line.has_meter(*meter) || matches!(line.demand, Demand::Unknown { .. })
+        };
+        matched.peek().is_some() && !matched.any(may_use)
+    });
+    idle.map(|(pattern, meter)| {
+        format!("`usage` gives `{meter}` for `{}`, which is not priced by that.", pattern.0)
+    })
+    .collect()
 }

@@ -5,6 +5,8 @@ use std::fmt;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
+use crate::config::Meter;
+
 const HOURS_PER_MONTH: u32 = 730;
 
 /// A quantity of something that a price sheet has a row for.
@@ -21,6 +23,17 @@ pub struct Item {
     pub times: Decimal,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub factor: Option<Factor>,
+    /// Set on what is billed by use.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Usage {
+    /// The item's quantity is for one of these.
+    Metered(Meter),
+    /// No sheet has a row for it, so it can only be named.
+    Unlisted,
 }
 
 /// A row with the unit `factor` that multiplies an item's amount.
@@ -43,7 +56,20 @@ impl Item {
             quantity: Decimal::ONE,
             times: Decimal::ONE,
             factor: None,
+            usage: None,
         }
+    }
+
+    pub fn unlisted_usage() -> Self {
+        Self { usage: Some(Usage::Unlisted), ..Self::new("", "", "") }
+    }
+
+    pub fn per(self, meter: Meter) -> Self {
+        Self { usage: Some(Usage::Metered(meter)), ..self }
+    }
+
+    pub fn times(self, count: Decimal) -> Self {
+        Self { times: self.times.saturating_mul(count), ..self }
     }
 
     pub fn quantity(self, quantity: Decimal) -> Self {
@@ -74,7 +100,11 @@ impl Item {
 
     /// How many of the unit's periods make a month.
     pub fn periods(&self) -> Decimal {
-        if self.unit.ends_with("hour") { HOURS_PER_MONTH.into() } else { Decimal::ONE }
+        match self.unit.rsplit('-').next() {
+            Some("hour") => HOURS_PER_MONTH.into(),
+            Some("day") => Decimal::from(HOURS_PER_MONTH) / Decimal::from(24),
+            _ => Decimal::ONE,
+        }
     }
 }
 

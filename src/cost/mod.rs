@@ -4,19 +4,22 @@
 mod book;
 mod catalog;
 mod estimate;
+mod infracost;
 mod inventory;
 mod item;
 mod load;
 mod needs;
 mod object;
 mod prices;
+mod rates;
 mod sheet;
 #[cfg(test)]
 mod tests;
+mod words;
 
 pub use book::PriceBook;
 pub use estimate::{Estimate, Total, Unpriced, estimate};
-pub use inventory::Inventory;
+pub use inventory::{Circumstances, Inventory};
 pub use load::load_sheets;
 pub use needs::Need;
 pub use prices::Prices;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::Inventory;
-use super::inventory::Usage;
+use super::inventory::Demand;
 use super::item::Factor;
 use crate::config::CostConfig;
 use crate::model::Currency;
@@ -24,11 +24,11 @@ impl Inventory {
     pub fn needs(&self, config: &CostConfig) -> BTreeSet<Need> {
         let mut needs = BTreeSet::new();
         for line in &self.lines {
-            let Usage::Known { cloud, before, after } = &line.usage else { continue };
-            for (bill, item) in [before, after]
-                .into_iter()
-                .flat_map(|bill| bill.items.iter().map(move |item| (bill, item)))
-            {
+            let Demand::Known { cloud, before, after } = &line.demand else { continue };
+            for (bill, item) in [before, after].into_iter().flat_map(|bill| {
+                let items = bill.measured(&line.address, &config.usage);
+                items.into_iter().map(move |item| (bill, item))
+            }) {
                 let factor = item.factor.iter().map(|factor| match factor {
                     Factor::Share { service, .. } | Factor::Discount { service, .. } => service,
                 });

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::Read;
 
+use jiff::civil::Date;
 use rust_decimal::Decimal;
 
 use super::Need;
 use super::sheet::{self, Product, SheetError};
 
-/// Each distinct word is stored once and rows hold numbers, at 60 bytes a row.
+/// Each distinct word is stored once and rows hold numbers, at under 70 bytes a row.
 #[derive(Debug, Clone, Default)]
 pub struct Prices {
     words: HashMap<Box<str>, Word>,
@@ -28,6 +29,7 @@ struct Tier {
     key: Key,
     from: Decimal,
     price: Decimal,
+    date: Option<Date>,
 }
 
 impl Tier {
@@ -37,13 +39,14 @@ impl Tier {
 }
 
 impl Prices {
-    /// A row replaces the same row of an earlier sheet. A sheet with an error adds nothing.
+    /// A product loses all its tiers from earlier sheets. A sheet with an error adds nothing.
     pub fn add_sheet(&mut self, name: &str, reader: impl Read) -> Result<(), SheetError> {
         let mut rows = Vec::new();
         let mut currencies = BTreeSet::new();
         sheet::read(name, reader, |row| {
             let key = key_words(row.product, row.currency).map(|word| self.intern(word));
-            rows.push((row.line, Tier { key, from: row.tier_from, price: row.price }));
+            let tier = Tier { key, from: row.tier_from, price: row.price, date: row.date };
+            rows.push((row.line, tier));
             currencies.extend((!row.currency.is_empty()).then(|| row.currency.to_uppercase()));
         })?;
 
@@ -55,8 +58,8 @@ impl Prices {
             }
         }
 
-        // The sort is stable and the first of equals is kept, so the new rows go in front.
-        self.tiers.splice(..0, rows.into_iter().map(|(_, tier)| tier));
+        self.tiers.retain(|old| rows.binary_search_by_key(&old.key, |(_, new)| new.key).is_err());
+        self.tiers.extend(rows.into_iter().map(|(_, tier)| tier));
         self.tiers.sort_by_key(Tier::identity);
         self.tiers.dedup_by_key(|tier| tier.identity());
         self.tiers.shrink_to_fit();
@@ -72,13 +75,13 @@ impl Prices {
         self.currencies.iter().map(String::as_str)
     }
 
-    /// What `quantity` costs, tier by tier. `None` unless the rows cover it from zero.
+    /// What `quantity` costs, tier by tier, and as of when. `None` unless the rows start at zero.
     pub(super) fn amount(
         &self,
         product: Product,
         currency: &str,
         quantity: Decimal,
-    ) -> Option<Decimal> {
+    ) -> Option<(Decimal, Option<Date>)> {
         let mut key = Key::default();
         for (slot, word) in key.iter_mut().zip(key_words(product, currency)) {
             *slot = *self.words.get(word.as_str())?;
@@ -93,7 +96,7 @@ impl Prices {
             amount = amount.saturating_add((left - tier.from).saturating_mul(tier.price));
             left = tier.from;
         }
-        Some(amount)
+        Some((amount, tiers.iter().map(|tier| tier.date).min()?))
     }
 
     fn intern(&mut self, word: String) -> Word {

@@ -3,6 +3,7 @@
 use std::io::Read;
 
 use csv::StringRecord;
+use jiff::civil::Date;
 use rust_decimal::Decimal;
 
 #[derive(Debug, thiserror::Error)]
@@ -35,6 +36,7 @@ pub struct Row<'a> {
     pub currency: &'a str,
     pub tier_from: Decimal,
     pub price: Decimal,
+    pub date: Option<Date>,
 }
 
 pub fn read(file: &str, reader: impl Read, mut each: impl FnMut(Row)) -> Result<(), SheetError> {
@@ -101,5 +103,9 @@ fn row<'a>(line: u64, header: &[String], record: &'a StringRecord) -> Result<Row
     };
     let tier_from =
         if field("tier_from").is_empty() { Decimal::ZERO } else { number("tier_from")? };
-    Ok(Row { line, product, currency, tier_from, price: number("price")? })
+    let date = match field("date") {
+        "" => None,
+        text => Some(text.parse().map_err(|_| format!("date is {text:?}; write YYYY-MM-DD"))?),
+    };
+    Ok(Row { line, product, currency, tier_from, price: number("price")?, date })
 }

@@ -5,6 +5,6 @@ use crate::cost::{Estimate, Prices, estimate};
 
 impl Entry {
     pub fn estimate(&self, prices: &Prices) -> Option<Estimate> {
-        Some(estimate(&self.plan()?.result.inventory, prices))
+        Some(estimate(&self.plan()?.result.inventory, &self.root.config.cost, prices))
     }
 }

@@ -7,6 +7,12 @@ use serde_json::value::RawValue;
 
 use super::{Plan, Resource};
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Side {
+    Before,
+    After,
+}
+
 /// An object as it is before or after a change.
 pub struct Values {
     known: Value,
@@ -35,6 +41,13 @@ pub enum Hidden {
 }
 
 impl Plan {
+    pub fn values(&self, resource: &Resource, side: Side) -> Values {
+        match side {
+            Side::Before => self.before(resource),
+            Side::After => self.after(resource),
+        }
+    }
+
     pub fn before(&self, resource: &Resource) -> Values {
         Values {
             known: parsed(&resource.change.before),
@@ -71,6 +84,20 @@ impl<'a> Block<'a> {
             return Err(Hidden::Unknown(self.label(name)));
         }
         Ok(&self.known[name])
+    }
+
+    /// The first of a list of plain values, or null.
+    pub fn first(&self, name: &str) -> Result<&'a Value, Hidden> {
+        let first = self.block(name)?;
+        match (first.sensitive == true, first.unknown == true) {
+            (true, _) => Err(Hidden::Sensitive(self.label(name))),
+            (_, true) => Err(Hidden::Unknown(self.label(name))),
+            _ => Ok(first.known),
+        }
+    }
+
+    pub fn is_unknown(&self, name: &str) -> bool {
+        self.unknown[name] == true
     }
 
     pub fn blocks(&self, name: &str) -> Result<Vec<Self>, Hidden> {

@@ -1,5 +1,5 @@
-//! What the configuration inside a plan adds to the values: the provider's settings, and which
-//! arguments wait for another resource.
+//! What the configuration inside a plan adds to the values: the provider's settings, which
+//! arguments wait for another resource, and what they refer to.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -29,6 +29,12 @@ struct Module {
     resources: Vec<Declaration>,
     module_calls: BTreeMap<String, Call>,
     variables: BTreeMap<String, Variable>,
+    outputs: BTreeMap<String, Output>,
+}
+
+#[derive(Deserialize)]
+struct Output {
+    expression: Option<Box<RawValue>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -81,8 +87,8 @@ impl Configuration {
     fn find(&self, resource: &Resource) -> Option<(&Declaration, Vec<&Call>)> {
         let mut module = &self.root_module;
         let mut calls = Vec::new();
-        for name in without_keys(&resource.module_address).split('.').skip(1).step_by(2) {
-            let call = module.module_calls.get(name)?;
+        for name in module_path(resource) {
+            let call = module.module_calls.get(&name)?;
             module = &call.module;
             calls.push(call);
         }
@@ -99,6 +105,53 @@ impl Configuration {
         }
         paths
     }
+
+    /// What the argument at a dotted path refers to, as written.
+    pub(super) fn references_at(&self, resource: &Resource, path: &str) -> Vec<String> {
+        let Some((declaration, _)) = self.find(resource) else { return Vec::new() };
+        let expressions = parsed(&declaration.expressions);
+        let argument =
+            path.split('.').fold(&expressions, |node, name| &node.get(0).unwrap_or(node)[name]);
+        references(argument).map(Into::into).collect()
+    }
+
+    /// The addresses, without keys, that references lead to through variables and outputs.
+    pub(super) fn follow(&self, from: &Resource, written: &[String]) -> BTreeSet<String> {
+        let mut open: Vec<_> = written.iter().map(|it| (module_path(from), it.clone())).collect();
+        let mut reached = BTreeSet::new();
+        while let Some((mut path, reference)) = open.pop() {
+            let reference = without_keys(&reference);
+            let modules: String = path.iter().map(|name| format!("module.{name}.")).collect();
+            if !reached.insert(format!("{modules}{reference}")) {
+                continue;
+            }
+            let next = match reference.split('.').collect::<Vec<_>>()[..] {
+                ["var", name, ..] => {
+                    let call = self.call(&path);
+                    path.pop();
+                    call.map(|call| parsed(&call.expressions)[name].clone())
+                }
+                ["module", name, output, ..] => {
+                    path.push(name.into());
+                    let output = self.call(&path).and_then(|call| call.module.outputs.get(output));
+                    output.map(|output| parsed(&output.expression))
+                }
+                _ => None,
+            };
+            open.extend(next.iter().flat_map(references).map(|it| (path.clone(), it.into())));
+        }
+        reached
+    }
+
+    fn call(&self, path: &[String]) -> Option<&Call> {
+        let (name, outer) = path.split_last()?;
+        let module = if outer.is_empty() { &self.root_module } else { &self.call(outer)?.module };
+        module.module_calls.get(name)
+    }
+}
+
+fn module_path(resource: &Resource) -> Vec<String> {
+    without_keys(&resource.module_address).split('.').skip(1).step_by(2).map(Into::into).collect()
 }
 
 fn collect_dependent(node: &Value, path: &str, calls: &[&Call], paths: &mut BTreeSet<String>) {
@@ -147,7 +200,7 @@ fn references(expression: &Value) -> impl Iterator<Item = &str> {
 }
 
 /// `module.a["x.y"].module.b[0]` as `module.a.module.b`.
-fn without_keys(address: &str) -> String {
+pub(super) fn without_keys(address: &str) -> String {
     let (mut in_key, mut in_string) = (false, false);
     let mut plain = String::new();
     let mut chars = address.chars();

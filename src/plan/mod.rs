@@ -6,6 +6,7 @@
 mod block;
 mod changes;
 mod configuration;
+mod links;
 mod outline;
 mod resource;
 mod secrets;
@@ -19,9 +20,10 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-pub use block::{Block, Hidden, Values};
+pub use block::{Block, Hidden, Side, Values};
 pub use changes::Changes;
 use configuration::{Configuration, Variable};
+pub use links::Links;
 use resource::Change;
 pub use resource::{Action, Resource};
 pub use secrets::secrets;

@@ -3,6 +3,8 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::Side;
+
 /// One instance of a resource or data source.
 #[derive(Deserialize)]
 pub struct Resource {
@@ -36,6 +38,14 @@ impl Resource {
     /// The provider's own name, such as `aws`.
     pub fn provider(&self) -> &str {
         self.provider_name.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// `None` on the side where the object does not exist.
+    pub(super) fn raw(&self, side: Side) -> Option<&RawValue> {
+        match side {
+            Side::Before => self.change.before.as_deref(),
+            Side::After => self.change.after.as_deref(),
+        }
     }
 
     pub(super) fn is_managed(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use super::markdown::{COMMENT_LIMIT, bullets, cell, code, count, link, list, paragraphs, peer};
 use super::notes::kind;
-use super::{Post, Reporter, cost, head_exhibit, plan_exhibit, words};
+use super::{Post, Reporter, head_exhibit, plan_exhibit, words};
 use crate::gate::{Entry, Exhibit, Ledger, Stage, Wait};
 use crate::model::RootId;
 use crate::redact::{Kind, Literal};
@@ -72,7 +72,7 @@ impl Reporter {
             Role::Live => code(&entry.root.id),
             role => format!("{} {}", kind(role), code(&entry.root.id)),
         };
-        let cost = entry.plan().map(|plan| cost::change(&self.estimate(plan))).unwrap_or_default();
+        let cost = self.estimate(entry).map(|estimate| estimate.change()).unwrap_or_default();
         format!("\n| {} | {} | {} |", cell(&label), cell(&state), cell(&cost))
     }
 
@@ -81,7 +81,7 @@ impl Reporter {
         if let Err(problem) = &summary.sight {
             return self.problem(ledger, problem);
         }
-        let mut notes = vec![literal_warning(literals(ledger))];
+        let mut notes = vec![self.total_cost(ledger), literal_warning(literals(ledger))];
         if !summary.hidden.is_empty() {
             notes.push(format!(
                 "⚠️ **This merge request hides {}.** The code stays but is no longer a root, so nothing is planned there.",

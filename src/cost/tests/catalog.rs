@@ -143,7 +143,7 @@ fn published_estimates_are_matched_within_two_percent() {
         };
         if crate::cost::catalog::find(kind).is_some() {
             let after = with(&json!({"region": region}), attributes.parse().unwrap());
-            let estimate = estimate(&inventory(creation(kind, after)), &prices);
+            let estimate = estimated(creation(kind, after), &prices);
             assert_eq!(estimate.unpriced, [], "{case}");
             let error = (estimate.totals[0].delta - sum(monthly)).abs();
             assert!(error <= sum(monthly) * sum("0.02"), "{case}: {estimate:?}");

@@ -2,11 +2,15 @@ mod catalog;
 mod plans;
 mod sheets;
 
+use jiff::civil::{Date, date};
 use rust_decimal::Decimal;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::config::CostConfig;
 use crate::plan::Plan;
+
+const TODAY: Date = date(2026, 6, 1);
 
 fn prices() -> Prices {
     let mut prices = Prices::default();
@@ -34,13 +38,23 @@ fn creation(kind: &str, after: Value) -> Value {
 
 /// The inventory as it comes back from the store.
 fn inventory(plan: impl ToString) -> Inventory {
-    let inventory = Inventory::of(&Plan::parse(plan.to_string().as_bytes()).unwrap());
+    inventory_in(plan, None)
+}
+
+fn inventory_in(plan: impl ToString, aws_region: Option<&str>) -> Inventory {
+    let circumstances = Circumstances { aws_region: aws_region.map(Into::into), today: TODAY };
+    let plan = Plan::parse(plan.to_string().as_bytes()).unwrap();
+    let inventory = Inventory::of(&plan, &circumstances);
     serde_json::from_str(&serde_json::to_string(&inventory).unwrap()).unwrap()
+}
+
+fn estimated(plan: impl ToString, prices: &Prices) -> Estimate {
+    estimate(&inventory(plan), &CostConfig::default(), prices)
 }
 
 /// Each resource's price or the reason that it has none, on one line.
 fn outcome(plan: impl ToString, prices: &Prices) -> String {
-    let Estimate { resources, unpriced, .. } = estimate(&inventory(plan), prices);
+    let Estimate { resources, unpriced, .. } = estimated(plan, prices);
     let priced = resources.iter().map(|r| format!("{} to {} {}", r.before, r.after, r.currency));
     priced.chain(unpriced.into_iter().map(|r| r.reason)).collect::<Vec<_>>().join("; ")
 }

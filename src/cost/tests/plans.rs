@@ -29,7 +29,7 @@ fn a_plan_by_the_real_aws_provider() {
             gap("aws_sqs_queue.uncovered", "resources of this type are not priced"),
         ],
     });
-    assert_eq!(json!(estimate(&inventory(AWS), &prices())), expected);
+    assert_eq!(json!(estimated(AWS, &prices())), expected);
 }
 
 #[test]
@@ -76,7 +76,7 @@ fn totals_keep_currencies_apart_and_leave_out_half_known_resources() {
         ),
         resource("hcloud_volume.new", json!({"actions": ["create"], "after": {"size": 20}})),
     ]);
-    let estimate = estimate(&inventory(plan), &prices());
+    let estimate = estimated(plan, &prices());
     let totals = json!([
         {"currency": "EUR", "before": "0", "after": "1", "delta": "1"},
         {"currency": "USD", "before": "14", "after": "10", "delta": "-4"},
@@ -158,7 +158,7 @@ fn what_is_declared_on_its_own_is_not_counted_again_with_its_machine() {
     ];
     let deleted =
         |(address, before)| resource(address, json!({"actions": ["delete"], "before": before}));
-    let estimate = estimate(&inventory(plan(objects.map(deleted))), &prices());
+    let estimate = estimated(plan(objects.map(deleted)), &prices());
     let before: Vec<_> = estimate.resources.iter().map(|cost| cost.before).collect();
     assert_eq!(before, ["100*0.1", "730*0.01 + 8*0.1", "100*0.05", "730*0.02", "1", "10"].map(sum));
 }
