@@ -25,7 +25,7 @@ mod yaml;
 pub use address::AddressPattern;
 pub use allowlist::Allowlist;
 pub use arguments::{BackendSetting, is_credential};
-pub use cost::{CostConfig, CostEngine, UsageConfig};
+pub use cost::{CostConfig, CostEngine, Meter, UsageConfig};
 pub use error::ConfigError;
 pub use forges::ForgeSettings;
 pub use project::{Origin, Project};

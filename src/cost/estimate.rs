@@ -106,9 +106,11 @@ impl Estimate {
             self.resources.push(cost);
             self.note_dates(dates);
             let assumed = line.bills().into_iter().filter(|bill| bill.is_region_assumed);
-            self.notes.extend(assumed.flat_map(|bill| &bill.region).map(|region| {
-                format!("Where the plan shows no region, {region} is assumed.")
-            }));
+            self.notes.extend(
+                assumed
+                    .flat_map(|bill| &bill.region)
+                    .map(|region| format!("Where the plan shows no region, {region} is assumed.")),
+            );
         }
         let (mut quantities, mut is_unlisted) = (BTreeSet::new(), false);
         for part in line.usage().filter(|_| line.fate != Fate::Kept) {
@@ -222,9 +224,8 @@ impl Pricer<'_> {
 fn idle_usage(lines: &[Line], usage: &UsageConfig) -> Vec<String> {
     let idle = usage.entries().filter(|(pattern, meter)| {
         let mut matched = lines.iter().filter(|line| pattern.matches(&line.address)).peekable();
-        let may_use = |line: &Line| {
-            line.has_meter(*meter) || matches!(line.demand, Demand::Unknown { .. })
-        };
+        let may_use =
+            |line: &Line| line.has_meter(*meter) || matches!(line.demand, Demand::Unknown { .. });
         matched.peek().is_some() && !matched.any(may_use)
     });
     idle.map(|(pattern, meter)| {

@@ -70,7 +70,7 @@ impl Circumstances {
         let set = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         Self {
             aws_region: set("AWS_REGION").or_else(|| set("AWS_DEFAULT_REGION")),
-            today: Timestamp::now().to_zoned(TimeZone::UTC).date(),
+            today: TimeZone::UTC.to_datetime(Timestamp::now()).date(),
         }
     }
 }

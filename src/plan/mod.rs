@@ -20,7 +20,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-pub use block::{Block, Hidden, Side, Values};
+pub use block::{Block, Hidden, Side};
 pub use changes::Changes;
 use configuration::{Configuration, Variable};
 pub use links::Links;

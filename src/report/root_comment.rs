@@ -60,7 +60,7 @@ impl Reporter {
         if !matches!(entry.stage, Stage::Planned(_)) {
             parts.push(format!("The plan: {}.", words::counts(result.changes.as_ref())));
         }
-        parts.push(self.cost_section(plan, &shown));
+        parts.push(self.cost_section(entry, &shown));
         if let Some(changes) = &result.changes {
             for (verb, addresses) in
                 [("Destroys", &changes.destroyed), ("Replaces", &changes.replaced)]

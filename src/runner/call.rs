@@ -1,6 +1,7 @@
 //! One command for a session to run.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 #[derive(Clone, Default)]
 pub struct Call {
@@ -9,6 +10,8 @@ pub struct Call {
     pub environment: Vec<(String, String)>,
     /// Takes standard output away from the log.
     pub stdout: Option<PathBuf>,
+    /// After this long it is killed, and the run goes on.
+    pub limit: Option<Duration>,
 }
 
 #[derive(Clone, Default)]
@@ -51,6 +54,10 @@ impl Call {
     pub fn environment(mut self, variables: &[(String, String)]) -> Self {
         self.environment.extend_from_slice(variables);
         self
+    }
+
+    pub fn within(self, limit: Duration) -> Self {
+        Self { limit: Some(limit), ..self }
     }
 
     pub fn stdout(self, path: PathBuf) -> Self {

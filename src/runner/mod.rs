@@ -7,6 +7,7 @@ mod call;
 mod engine;
 mod environment;
 mod format;
+mod infracost;
 mod inspect;
 mod log;
 mod mocks;

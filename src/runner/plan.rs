@@ -15,8 +15,7 @@ use super::inspect::list_workspaces;
 use super::output::{Conclusion, excerpt};
 use super::session::{Finished, Result, Session};
 use super::spec::Spec;
-use super::{mocks, terragrunt};
-use crate::cost::Inventory;
+use super::{infracost, mocks, terragrunt};
 use crate::gate::{
     Cause, Diagnostic, Engine, Failure, Format, Outcome, PlanResult, StateHome, Step,
 };
@@ -112,7 +111,7 @@ async fn plan(
         format,
         warnings,
         changes: (finished.code == Some(HAS_CHANGES)).then(|| plan.changes()),
-        inventory: Inventory::of(&plan),
+        inventory: infracost::inventory(session, &plan).await?,
         text: finished.output.plan_text(),
         outline: excerpt(&plan.outline()),
         state_home: state_home(spec, &session.check(spec.engine_dir())?),

@@ -235,7 +235,7 @@ impl<'a> Session<'a> {
         };
         let mut transcript = Transcript::open(&raw, output)?;
         let followed = (logging == Logging::Live).then_some(&mut transcript);
-        let status = self.attend(child, is_wrapped, followed).await?;
+        let status = self.attend(child, is_wrapped, call.limit, followed).await?;
         Ok(Exited { code: status.code(), transcript })
     }
 
@@ -244,6 +244,7 @@ impl<'a> Session<'a> {
         &mut self,
         mut child: Child,
         is_wrapped: bool,
+        limit: Option<Duration>,
         mut transcript: Option<&mut Transcript>,
     ) -> io::Result<ExitStatus> {
         let pid = child
@@ -251,7 +252,7 @@ impl<'a> Session<'a> {
             .and_then(|id| Pid::from_raw(id.try_into().ok()?))
             .ok_or(ErrorKind::NotFound)?;
         let grace = if self.step == Step::Apply { APPLY_GRACE } else { PLAN_GRACE };
-        let (mut stop, mut pause) = (None, TICK);
+        let (mut stop, mut pause, began) = (None, TICK, Instant::now());
         loop {
             let [interrupt, terminate] = &mut self.signals;
             tokio::select! {
@@ -272,7 +273,15 @@ impl<'a> Session<'a> {
             if self.reason_to_stop().is_some() {
                 stop.get_or_insert_with(|| Stop::new(pid, is_wrapped, grace)).press()?;
             }
+            if limit.is_some_and(|limit| began.elapsed() > limit) {
+                // Fails when it has just ended.
+                let _ = kill_process_group(pid, Signal::KILL);
+            }
         }
+    }
+
+    pub fn time_left(&self) -> Duration {
+        self.spec.timeout.saturating_sub(self.started.elapsed())
     }
 
     fn reason_to_stop(&self) -> Option<Cause> {

@@ -25,7 +25,8 @@ pub const CLOUD: Cloud = Cloud {
 
 /// Volumes and addresses cost the same everywhere, so a hidden location may be no loss.
 fn region(it: &Object) -> Result<Option<String>, Gap> {
-    let of_server = || it.inherit(&["server_id"], "hcloud_server", |it| Ok(location(it))).ok()??;
+    let of_server =
+        || it.inherit(&["server_id"], "hcloud_server", |it| Ok(location(it))).ok()??;
     Ok(location(it).or_else(of_server))
 }
 
@@ -52,8 +53,7 @@ fn primary_ip(it: &Object) -> Items {
 }
 
 fn server(it: &Object) -> Items {
-    let server =
-        monthly("server", it.required_text("server_type")?).variant("with_ipv4");
+    let server = monthly("server", it.required_text("server_type")?).variant("with_ipv4");
     let mut items = vec![server.clone()];
     let network = it.block("public_net")?;
     if network.flag("ipv4_enabled")? == Some(false)

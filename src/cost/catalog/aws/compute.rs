@@ -141,7 +141,10 @@ pub fn ecs_service(it: &Object) -> Items {
         return Ok(Vec::new());
     }
     let task = it.inherit(&["task_definition"], "aws_ecs_task_definition", fargate_task)?;
-    fleet(task.ok_or(Gap::Elsewhere("task definition"))?, it.count("desired_count")?.unwrap_or_default())
+    fleet(
+        task.ok_or(Gap::Elsewhere("task definition"))?,
+        it.count("desired_count")?.unwrap_or_default(),
+    )
 }
 
 fn fargate_task(it: &Object) -> Items {
