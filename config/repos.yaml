@@ -16,6 +16,14 @@ repos:
     # Idle locks and unapplied plans expire. By default they never do.
     lock_ttl: 14d
     plan_ttl: 3d
+    # These block an apply until an owner comments `approve_policies`. See docs/guards.md.
+    budget:
+      currency: USD
+      root: {monthly_increase: 200}
+      owners: {teams: [finance]}
+    destroy_guard:
+      addresses: [aws_db_instance, aws_s3_bucket]
+      owners: {teams: [platform]}
     # When a merge request locks a state: on_plan, on_apply or disabled.
     repo_locks:
       mode: on_plan

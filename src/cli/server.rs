@@ -36,14 +36,20 @@ pub async fn serve(settings: Settings, secret_files: Vec<PathBuf>) -> Result<()>
     )?;
     let webhooks = if settings.poll.is_some() { Webhooks::Optional } else { Webhooks::Needed };
     let forges = Forges::new(&settings.forges, webhooks)?;
-    let rules = read_rules(&settings)?;
+    let mut rules = read_rules(&settings)?;
+    if settings.enable_policy_checks {
+        rules.enable_policy_checks();
+    } else if rules.has_idle_policies() {
+        warn!("the rules' `policies` are not checked; set --enable-policy-checks");
+    }
     let prices = cost::load_sheets(&settings.price_sheet).context("cannot load --price-sheet")?;
     let engines = Engines::find(settings.default_tf_distribution)?;
     git::check_version()?;
     let data = open_data_dir(&settings)?;
     let store = open_store(&settings, &data).await?;
     store.bind_key(settings.replace_encryption_key).await?;
-    let sandbox = Sandbox::start(settings.sandbox, private_paths(&settings, &data, secret_files)?)?;
+    let hidden = secret_files.into_iter().chain(rules.policy_paths().cloned()).collect();
+    let sandbox = Sandbox::start(settings.sandbox, private_paths(&settings, &data, hidden)?)?;
     greet(&forges).await?;
 
     let address = SocketAddr::new(settings.bind, settings.port);
@@ -163,11 +169,11 @@ fn read_key(settings: &Settings, data: &DataDir) -> Result<Key> {
 fn private_paths(
     settings: &Settings,
     data: &DataDir,
-    secrets: Vec<PathBuf>,
+    others: Vec<PathBuf>,
 ) -> Result<Vec<PathBuf>> {
     let named = [&settings.config, &settings.repo_config, &settings.encryption_key_file];
     let database = settings.database_url.iter().flat_map(|url| Store::files(url.expose_secret()));
-    let paths = named.into_iter().flatten().cloned().chain(database).chain(secrets);
+    let paths = named.into_iter().flatten().cloned().chain(database).chain(others);
     Ok(paths.chain(data.contents()).map(std::path::absolute).collect::<Result<_, _>>()?)
 }
 

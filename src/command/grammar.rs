@@ -2,7 +2,7 @@
 
 use super::target::FLAGS;
 use super::words::{Word, Words, flag_name, free_text, split_first};
-use super::{Command, Mistake, Outcome, Target, engine_args};
+use super::{Command, Mistake, Outcome, Target, WaiverChange, engine_args};
 
 struct Verb {
     name: &'static str,
@@ -11,7 +11,7 @@ struct Verb {
     read: fn(Words) -> Result<Command, Mistake>,
 }
 
-const VERBS: [Verb; 7] = [
+const VERBS: [Verb; 8] = [
     Verb {
         name: "plan",
         usage: " [TARGET] [-- ARGUMENTS]",
@@ -43,6 +43,12 @@ const VERBS: [Verb; 7] = [
         read: |words| Ok(Command::Cancel { target: only_target(words)? }),
     },
     Verb {
+        name: "approve_policies",
+        usage: " [TARGET] [--policy-set NAME] [--clear-policy-approval]",
+        does: "Waives a budget, a destroy guard or a policy for the plans on show. For its owners.",
+        read: read_waiver,
+    },
+    Verb {
         name: "force-unlock",
         usage: " TARGET ID",
         does: "Clears a lock that a run left in the state's backend. Needs an approval.",
@@ -52,8 +58,7 @@ const VERBS: [Verb; 7] = [
 ];
 
 /// Commands of Atlantis and of the engines, which someone may well expect of us.
-const FOREIGN_VERBS: [&str; 7] =
-    ["approve_policies", "destroy", "import", "init", "state", "validate", "version"];
+const FOREIGN_VERBS: [&str; 6] = ["destroy", "import", "init", "state", "validate", "version"];
 
 /// The Markdown that answers `help`. `prefix` is the word that commands start with.
 pub fn help(prefix: &str) -> String {
@@ -106,7 +111,9 @@ pub(super) fn verb_list() -> String {
 /// Whether `text` opens with a target flag or an engine argument, with or without `--` before it.
 pub(super) fn starts_with_known_flag(text: &str) -> bool {
     flag_name(text).is_some_and(|name| {
-        FLAGS.iter().any(|flag| flag.is_called(name)) || engine_args::is_allowed(name)
+        FLAGS.iter().any(|flag| flag.is_called(name))
+            || engine_args::is_allowed(name)
+            || matches!(name, "policy-set" | "clear-policy-approval")
     })
 }
 
@@ -144,6 +151,23 @@ fn read_skip(mut words: Words) -> Result<Command, Mistake> {
         return Err(Mistake::IncompleteSkip);
     }
     Ok(Command::Skip { target, reason })
+}
+
+fn read_waiver(mut words: Words) -> Result<Command, Mistake> {
+    let (mut guard, mut change) = (None, WaiverChange::Give);
+    let target = Target::read_among(&mut words, |words, flag, value| {
+        match (flag, value) {
+            ("policy-set", value) if guard.is_none() => guard = Some(words.value(flag, value)?),
+            ("policy-set", _) => return Err(Mistake::RepeatedFlag(flag.into())),
+            ("clear-policy-approval", None) => change = WaiverChange::Withdraw,
+            _ => return Ok(false),
+        }
+        Ok(true)
+    })?;
+    if has_arguments(&mut words)? {
+        return Err(Mistake::ArgumentsNeedPlan);
+    }
+    Ok(Command::Waive { target, guard, change })
 }
 
 fn read_force_unlock(mut words: Words) -> Result<Command, Mistake> {

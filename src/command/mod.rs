@@ -54,7 +54,19 @@ pub enum Command {
         target: Target,
         id: LockId,
     },
+    /// `approve_policies`, for one guard or for all.
+    Waive {
+        target: Target,
+        guard: Option<String>,
+        change: WaiverChange,
+    },
     Help,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum WaiverChange {
+    Give,
+    Withdraw,
 }
 
 pub fn parse(body: &str, triggers: &Triggers) -> Parsed {

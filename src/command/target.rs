@@ -35,10 +35,21 @@ impl Flag {
 impl Target {
     /// Reads flags up to the first word that is not one.
     pub(super) fn read(words: &mut Words) -> Result<Self, Mistake> {
+        Self::read_among(words, |_, _, _| Ok(false))
+    }
+
+    /// `other` is offered each flag and its attached value first, and says whether it took it.
+    pub(super) fn read_among(
+        words: &mut Words,
+        mut other: impl FnMut(&mut Words, &str, Option<String>) -> Result<bool, Mistake>,
+    ) -> Result<Self, Mistake> {
         let mut values = FLAGS.map(|flag| (flag, None));
         while words.at_flag()
             && let Some(Word::Flag { name, value }) = words.read()?
         {
+            if other(words, &name, value.clone())? {
+                continue;
+            }
             if engine_args::is_allowed(&name) {
                 return Err(Mistake::MisplacedArgument(name));
             }

@@ -207,7 +207,7 @@ fn a_reply_does_not_echo_a_flood() {
 fn every_row_of_the_help_is_a_command() {
     let help = help("mangrove");
     let rows: Vec<_> = help.lines().filter_map(|row| row.strip_prefix("| `")).collect();
-    assert_eq!(rows.len(), 7);
+    assert_eq!(rows.len(), 8);
     for row in rows {
         let usage = row.split('`').next().unwrap().replace(['[', ']'], "");
         let body = usage.replace("TARGET", "-d a").replace("ARGUMENTS", "-destroy");

@@ -7,6 +7,7 @@ use serde_saphyr::Spanned;
 use super::arguments::Arguments;
 use super::discovery::{Discovery, Mode};
 use super::error::{ConfigError, Place};
+use super::guarding::Wishes;
 use super::project::Reference;
 use super::rules::lock_mode;
 use super::when_modified::{Globs, WhenModified};
@@ -50,7 +51,7 @@ impl RepoConfig {
     /// `file` is the repo file's name and content, if there is one.
     pub fn resolve(rules: &RepoRules, file: Option<(&str, &[u8])>) -> Result<Self, ConfigError> {
         let (file, bytes) = file.unwrap_or_default();
-        let reader = Reader { file, rules };
+        let reader = Reader { file, rules, wishes: None };
         let written = yaml::read(file, bytes, written::UNSUPPORTED_IN_REPO_FILE)?;
         let written = written.map(|top| reader.check(top)).transpose()?.unwrap_or_default();
 
@@ -65,6 +66,13 @@ impl RepoConfig {
             defaults.lock_mode = reader.allowed(Override::RepoLocks, "repo_locks", locks)?.mode;
         }
         defaults.cost.usage = written.usage.map(|usage| usage.value).unwrap_or_default();
+        let wishes = Wishes {
+            budget: written.budget.as_ref(),
+            destroy_guard: written.destroy_guard.as_ref(),
+            policy_check: written.policy_check.as_ref(),
+        };
+        wishes.grant(file, rules, &mut defaults)?;
+        let reader = Reader { wishes: Some(wishes), ..reader };
         let discovery = Discovery::parse(file, written.autodiscover.as_ref())?;
         Ok(Self {
             projects: reader.projects(&written.projects.unwrap_or_default(), &defaults)?,
@@ -111,6 +119,8 @@ impl RepoConfig {
 struct Reader<'a> {
     file: &'a str,
     rules: &'a RepoRules,
+    /// From the top of the file, once that has been read.
+    wishes: Option<Wishes<'a>>,
 }
 
 impl Reader<'_> {
@@ -246,6 +256,12 @@ impl Reader<'_> {
             config.apply_requirements =
                 self.allowed(Override::ApplyRequirements, "apply_requirements", list)?.clone();
         }
+        let own = Wishes {
+            budget: written.budget.as_ref(),
+            destroy_guard: written.destroy_guard.as_ref(),
+            policy_check: written.policy_check.as_ref(),
+        };
+        self.wishes.map_or(own, |top| own.or(top)).grant(self.file, self.rules, config)?;
         let (mut mode, mut locking) = (None, None);
         if let Some(locks) = &written.repo_locks {
             mode = Some(self.allowed(Override::RepoLocks, "repo_locks", locks)?.mode);

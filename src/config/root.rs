@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::CostConfig;
+use super::{CostConfig, Guard};
 
 /// Holds no secret, so it may be stored. A root's `env` is asked of the rules when it runs.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,6 +20,7 @@ pub struct RootConfig {
     /// `None` leaves it to whether the repository is public.
     pub plan_output: Option<PlanOutput>,
     pub cost: CostConfig,
+    pub guards: Vec<Guard>,
 }
 
 impl Default for RootConfig {
@@ -35,6 +36,7 @@ impl Default for RootConfig {
             lock_mode: LockMode::OnPlan,
             plan_output: None,
             cost: CostConfig::default(),
+            guards: Vec::new(),
         }
     }
 }

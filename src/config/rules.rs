@@ -1,6 +1,7 @@
 //! The server rules: what the operator decides for each repository.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use regex::Regex;
@@ -11,13 +12,17 @@ use super::error::{ConfigError, Place};
 use super::template::Template;
 use super::written::{self, Override, Text};
 use super::{
-    ApprovalScope, CostConfig, CostEngine, FmtMode, LockMode, PlanOutput, Requirement, RootConfig,
-    quantity, yaml,
+    ApprovalScope, CostConfig, CostEngine, FmtMode, Guard, LockMode, Owners, PlanOutput,
+    Requirement, RootConfig, quantity, written_guards, yaml,
 };
 use crate::model::{Currency, Repo, RootId};
 
 #[derive(Debug, Clone, Default)]
-pub struct Rules(Vec<(RepoPattern, RepoRules)>);
+pub struct Rules {
+    /// What holds before any entry.
+    base: RepoRules,
+    entries: Vec<(RepoPattern, RepoRules)>,
+}
 
 #[derive(Debug, Clone)]
 enum RepoPattern {
@@ -41,6 +46,13 @@ pub struct RepoRules {
     plan_ttl: Option<Duration>,
     cost_engine: Option<CostEngine>,
     currency: Option<Currency>,
+    /// `Some(None)` turns an earlier entry's off.
+    pub(super) budget: Option<Option<Guard>>,
+    pub(super) destroy_guard: Option<Option<Guard>>,
+    pub(super) policy_check: Option<bool>,
+    pub(super) policies: Vec<Guard>,
+    /// Those who may waive any guard.
+    pub(super) owners: Owners,
     pub(super) fmt: Option<FmtMode>,
     pub(super) discovery: Discovery,
     pub(super) arguments: Arguments,
@@ -57,19 +69,41 @@ impl Rules {
     /// Reads YAML or JSON. `origin` is the file or flag that errors name.
     pub fn parse(origin: &str, bytes: &[u8]) -> Result<Self, ConfigError> {
         let written = yaml::read::<written::Rules>(origin, bytes, written::UNSUPPORTED_IN_RULES)?;
-        let entries = written.and_then(|rules| rules.repos).into_iter().flatten().map(|rule| {
+        let (repos, policies) = written.map_or((None, None), |it| (it.repos, it.policies));
+        let policies = policies.unwrap_or_default();
+        let base = RepoRules {
+            policies: policies.guards(origin)?,
+            owners: policies.owners.unwrap_or_default(),
+            ..RepoRules::default()
+        };
+        let entries = repos.into_iter().flatten().map(|rule| {
             Ok((RepoPattern::parse(origin, &rule.id)?, RepoRules::parse(origin, rule)?))
         });
-        entries.collect::<Result<_, _>>().map(Self)
+        Ok(Self { base, entries: entries.collect::<Result<_, ConfigError>>()? })
+    }
+
+    /// Makes `policy_check: true` the default.
+    pub fn enable_policy_checks(&mut self) {
+        self.base.policy_check = Some(true);
+    }
+
+    pub fn policy_paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.base.policies.iter().filter_map(Guard::policy)
+    }
+
+    /// Whether there are policies that nothing turns on.
+    pub fn has_idle_policies(&self) -> bool {
+        let mut all = self.entries.iter().map(|(_, entry)| entry).chain([&self.base]);
+        !self.base.policies.is_empty() && all.all(|rules| rules.policy_check != Some(true))
     }
 
     /// For each key, the last matching entry that sets it wins.
     pub fn for_repo(&self, repo: &Repo) -> RepoRules {
         let names = repo.names();
-        self.0
+        self.entries
             .iter()
             .filter(|(pattern, _)| names.iter().any(|name| pattern.matches(name)))
-            .fold(RepoRules::default(), |earlier, (_, entry)| entry.clone().or(earlier))
+            .fold(self.base.clone(), |earlier, (_, entry)| entry.clone().or(earlier))
     }
 }
 
@@ -122,6 +156,12 @@ impl RepoRules {
         Lifetimes { lock: limit(self.lock_ttl), plan: limit(self.plan_ttl) }
     }
 
+    /// Whether the repository gets the status `policy_check`, whichever roots are affected.
+    pub fn is_guarded(&self) -> bool {
+        let mut guards = self.budget.iter().chain(&self.destroy_guard).flatten();
+        self.policy_check == Some(true) || guards.next().is_some()
+    }
+
     pub(super) fn allows(&self, key: Override) -> bool {
         self.allowed_overrides.iter().flatten().any(|allowed| *allowed == key)
     }
@@ -168,6 +208,11 @@ impl RepoRules {
         };
         let cost = rule.cost.unwrap_or_default();
         Ok(Self {
+            budget: rule.budget.map(|it| written_guards::budget(origin, &it)).transpose()?,
+            destroy_guard: rule.destroy_guard.map(|it| written_guards::destroy_guard(&it.value)),
+            policy_check: rule.policy_check.map(|it| it.value),
+            policies: Vec::new(),
+            owners: Owners::default(),
             cost_engine: cost.engine,
             currency: cost.currency,
             plan_output: rule.plan_output,
@@ -206,6 +251,11 @@ impl RepoRules {
             plan_ttl: self.plan_ttl.or(earlier.plan_ttl),
             cost_engine: self.cost_engine.or(earlier.cost_engine),
             currency: self.currency.or(earlier.currency),
+            budget: self.budget.or(earlier.budget),
+            destroy_guard: self.destroy_guard.or(earlier.destroy_guard),
+            policy_check: self.policy_check.or(earlier.policy_check),
+            policies: earlier.policies,
+            owners: earlier.owners,
             fmt: self.fmt.or(earlier.fmt),
             discovery: self.discovery.or(&earlier.discovery),
             arguments: self.arguments.or(&earlier.arguments),

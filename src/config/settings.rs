@@ -102,6 +102,10 @@ pub struct Settings {
     #[arg(long, value_name = "DIR")]
     pub price_sheet: Vec<PathBuf>,
 
+    /// Check plans against the server rules' `policies`, unless a rule says `policy_check: false`
+    #[arg(long)]
+    pub enable_policy_checks: bool,
+
     /// Obey only commands that start with this word
     #[arg(long, value_name = "WORD", value_parser = one_word)]
     pub executable_name: Option<String>,

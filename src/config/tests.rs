@@ -132,7 +132,7 @@ fn broken_repo_files_name_the_line_the_cause_and_the_fix() {
     for (line, expected) in [
         ("    workspce: a", "did you mean `workspace`?"),
         ("    autoplan: {when_modifed: []}", "did you mean `when_modified`?"),
-        ("    autoplan: sometimes", "true, false, or the keys"),
+        ("    autoplan: sometimes", "true, false, or `key: value` pairs"),
         ("    autoplan: {when_modified: ['[a']}", "unclosed character class"),
         ("    workspace: ../a", "is not a workspace name"),
         ("    workspaces: [a, ../b]", "is not a workspace name"),
@@ -367,4 +367,42 @@ fn lifetimes_are_times_and_zero_turns_one_off() {
     assert_eq!((lifetimes.lock.map(|ttl| ttl.as_secs()), lifetimes.plan), (Some(172_800), None));
     let error = Rules::parse("r", b"repos: [{id: /.*/, lock_ttl: soon}]").unwrap_err();
     assert!(error.to_string().starts_with("r:1: write a number of seconds"), "{error}");
+}
+
+#[test]
+fn a_repo_file_adds_guards_and_weakens_only_those_that_the_rules_let_it() {
+    let budget =
+        |amount| format!("budget: {{currency: eur, root: {{monthly_increase: {amount}}}}}");
+    let served = format!("{}, destroy_guard: true", budget(100));
+    let lent = format!("{served}, allowed_overrides: [budget, destroy_guard]");
+    let yearly = "budget: {currency: EUR, root: {yearly_increase: 1201}}";
+    for (keys, file, expected) in [
+        ("", "destroy_guard: {except: [a.b]}", "destroy_guard"),
+        (&*served, "", "budget, destroy_guard"),
+        (&served, &*budget(50), "budget, budget (repo file), destroy_guard"),
+        (
+            &served,
+            "destroy_guard: {except: ['*']}",
+            "budget, destroy_guard, destroy_guard (repo file)",
+        ),
+        (&served, &budget(101), "1: this is laxer than the server's `budget`"),
+        (&served, yearly, "1: this is laxer than the server's `budget`"),
+        (&served, "projects: [{dir: a, destroy_guard: false}]", "1: this is laxer"),
+        (&lent, "destroy_guard: false", "budget"),
+        (&lent, &budget(101), "budget, destroy_guard"),
+        ("", "budget: {currency: USD}", "1: this budget has no ceiling"),
+        ("", "budget: {root: {monthly_total: 1}}", "1: the key `currency` is missing"),
+        ("", "budget: {currency: USD, root: {monthly_totl: 1}}", "1: unknown key `monthly_totl`"),
+    ] {
+        match resolve(&rule(keys), file).and_then(|config| config.discovered(id("a"))) {
+            Ok(project) => {
+                let names = Vec::from_iter(project.config.guards.iter().map(|it| it.name.as_str()));
+                assert_eq!(names.join(", "), expected, "{file}");
+            }
+            Err(error) => {
+                assert!(error.to_string().contains(&format!(".yaml:{expected}")), "{error}")
+            }
+        }
+    }
+    assert_eq!(discovered(&rule(&served)).cost.currency.unwrap().as_str(), "EUR");
 }

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::Deserialize;
-use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
-use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::value::SeqAccessDeserializer;
+use serde::de::{Deserializer, SeqAccess, Visitor};
 use serde_saphyr::Spanned;
 
 use super::discovery::Mode;
+use super::written_guards::{Budget, DestroyGuard, Policies, Switch};
 use super::{ApprovalScope, CostEngine, FmtMode, LockMode, PlanOutput, Requirement, UsageConfig};
 use crate::model::{Currency, Distribution};
 
@@ -22,8 +23,6 @@ pub const UNSUPPORTED_IN_RULES: &[&str] = &[
     "import_requirements",
     "metrics",
     "plan_requirements",
-    "policies",
-    "policy_check",
     "post_workflow_hooks",
     "pre_workflow_hooks",
     "repo_config_file",
@@ -41,7 +40,6 @@ pub const UNSUPPORTED_IN_REPO_FILE: &[&str] = &[
     "import_requirements",
     "plan_requirements",
     "policies",
-    "policy_check",
     "silence_pr_comments",
     "terraform_version",
     "workflow",
@@ -52,6 +50,7 @@ pub const UNSUPPORTED_IN_REPO_FILE: &[&str] = &[
 #[serde(deny_unknown_fields)]
 pub struct Rules {
     pub repos: Option<Vec<Rule>>,
+    pub policies: Option<Policies>,
 }
 
 #[derive(Deserialize)]
@@ -75,6 +74,9 @@ pub struct Rule {
     pub lock_ttl: Option<Text>,
     pub plan_ttl: Option<Text>,
     pub cost: Option<Cost>,
+    pub budget: Option<Spanned<Switch<Budget>>>,
+    pub destroy_guard: Option<Spanned<Switch<DestroyGuard>>>,
+    pub policy_check: Option<Spanned<bool>>,
     // These two only permit what a repo file is refused anyway.
     #[serde(rename = "allow_custom_workflows")]
     _allow_custom_workflows: Option<bool>,
@@ -87,6 +89,8 @@ pub struct Rule {
 #[serde(rename_all = "snake_case")]
 pub enum Override {
     ApplyRequirements,
+    Budget,
+    DestroyGuard,
     Fmt,
     #[serde(alias = "repo_locking")]
     RepoLocks,
@@ -109,6 +113,9 @@ pub struct RepoFile {
     pub repo_locks: Option<Spanned<RepoLocks>>,
     pub plan_output: Option<Spanned<PlanOutput>>,
     pub usage: Option<Spanned<UsageConfig>>,
+    pub budget: Option<Spanned<Switch<Budget>>>,
+    pub destroy_guard: Option<Spanned<Switch<DestroyGuard>>>,
+    pub policy_check: Option<Spanned<bool>>,
     pub automerge: Option<Spanned<bool>>,
     // Roots always run in parallel, a failure always holds back what comes after it, and Atlantis
     // ignores the last too.
@@ -139,6 +146,9 @@ pub struct Project {
     pub fmt: Option<Spanned<FmtMode>>,
     pub plan_output: Option<Spanned<PlanOutput>>,
     pub usage: Option<Spanned<UsageConfig>>,
+    pub budget: Option<Spanned<Switch<Budget>>>,
+    pub destroy_guard: Option<Spanned<Switch<DestroyGuard>>>,
+    pub policy_check: Option<Spanned<bool>>,
     pub terraform_distribution: Option<Distribution>,
     pub apply_requirements: Option<Spanned<Vec<Requirement>>>,
     pub repo_locks: Option<Spanned<RepoLocks>>,
@@ -177,31 +187,14 @@ pub struct Autodiscover {
     pub ignore_paths: Option<Vec<Text>>,
 }
 
-/// An untagged enum would do this, but lose the lines and the names of unknown keys.
 fn switch_or_table<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Autoplan, D::Error> {
-    struct Either;
-
-    impl<'de> Visitor<'de> for Either {
-        type Value = Autoplan;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("true, false, or the keys `enabled` and `when_modified`")
-        }
-
-        fn visit_unit<E>(self) -> Result<Autoplan, E> {
-            Ok(Autoplan::default())
-        }
-
-        fn visit_bool<E>(self, enabled: bool) -> Result<Autoplan, E> {
-            Ok(Autoplan { enabled: Some(enabled), when_modified: None })
-        }
-
-        fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Autoplan, A::Error> {
-            Autoplan::deserialize(MapAccessDeserializer::new(map))
-        }
-    }
-
-    deserializer.deserialize_any(Either)
+    let only = |enabled| Autoplan { enabled, when_modified: None };
+    Ok(match Option::deserialize(deserializer)? {
+        None => only(None),
+        Some(Switch::Off) => only(Some(false)),
+        Some(Switch::On) => only(Some(true)),
+        Some(Switch::With(autoplan)) => autoplan,
+    })
 }
 
 impl<'de> Deserialize<'de> for Workspaces {

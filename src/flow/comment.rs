@@ -8,6 +8,7 @@ use tracing::info;
 
 use super::observe::observe;
 use super::turn::{Turn, observed, run_ids};
+use super::waive::waive;
 use super::{App, apply, facts};
 use crate::command::{self, Command, Parsed, Target, Triggers};
 use crate::config::Requirement;
@@ -52,6 +53,7 @@ pub(super) async fn handle(
         Command::Unlock { target } => (Verb::Unlock, target),
         Command::Cancel { target } => (Verb::Cancel, target),
         Command::ForceUnlock { target, .. } => (Verb::ForceUnlock, target),
+        Command::Waive { target, .. } => (Verb::Waive, target),
     };
     info!(user = comment.author.login, %target, "{verb:?}");
     if !forge.can_write(repo, &comment.author).await? {
@@ -87,6 +89,9 @@ pub(super) async fn handle(
         Command::Unlock { .. } => request.unlock(&roots).await,
         Command::Cancel { .. } => request.cancel(&roots).await,
         Command::ForceUnlock { id, .. } => request.force_unlock(&roots, id).await,
+        Command::Waive { guard, change, .. } => {
+            waive(&request, &roots, guard.as_deref(), *change).await
+        }
         Command::Help => reply(app, job, Some(reporter.help(comment.id))).await,
     }
 }

@@ -37,6 +37,10 @@ impl Supervisor<'_> {
             ensure!(waited < CLEARANCE, "the server was away between the last check and the start");
             app.store.get_bundle(plan, &self.dir.bundle()).await?;
         }
+        if let Action::Plan { .. } = task.action {
+            let (dir, guards) = (self.dir.clone(), task.root.config.guards.clone());
+            blocking(move || Ok(dir.lay_out_policies(&guards)?)).await?;
+        }
         self.pass_on_stop().await?;
         self.start(task, &self.dir).await
     }

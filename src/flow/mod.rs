@@ -24,6 +24,7 @@ mod shutdown;
 mod supervise;
 mod sweep;
 mod turn;
+mod waive;
 mod workers;
 
 use std::collections::BTreeMap;

@@ -88,9 +88,21 @@ impl<'a> Turn<'a> {
             self.notices.extend(self.ledger.take_standings(subject, &after));
             self.notices.extend(self.ledger.review(policy, &activity));
             if self.ledger.claims(subject) == claims {
+                self.judge().await?;
                 return Ok(activity);
             }
         }
+    }
+
+    async fn judge(&mut self) -> Result<()> {
+        let subject = &self.job.subject;
+        let known = match self.ledger.has_repository_budget() {
+            true => self.tx.running_costs(subject.repo_id).await?,
+            false => Default::default(),
+        };
+        self.ledger.summary.is_guarded = self.app.rules.for_repo(&subject.repo).is_guarded();
+        self.ledger.judge(&self.app.reporter.prices.current(), known);
+        Ok(())
     }
 
     pub async fn commit(mut self) -> Result<()> {
@@ -155,6 +167,7 @@ impl<'a> Turn<'a> {
             tx.send(subject, &Message::Comment(post)).await?;
         }
         tx.save_ledger(subject.id, stored.as_ref(), ledger).await?;
+        tx.save_running_costs(subject.repo_id, stored.as_ref(), ledger).await?;
         tx.set_alarm(subject.id, ledger.next_expiry(lifetimes)).await?;
         publish(app, tx, subject, stored.as_ref(), ledger).await
     }

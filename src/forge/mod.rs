@@ -161,6 +161,9 @@ pub trait Forge: Send + Sync {
 
     async fn can_write(&self, repo: &Repo, user: &User) -> Result<bool>;
 
+    /// A team is `OWNER/NAME`, or only `NAME` for one of the repository's owner. GitLab's are groups.
+    async fn is_in_team(&self, repo: &Repo, team: &str, user: &User) -> Result<bool>;
+
     /// Each person's latest verdict, unless it was dismissed. Bots are left out.
     async fn reviews(&self, repo: &Repo, number: MrNumber) -> Result<Vec<Review>>;
 
@@ -210,4 +213,10 @@ pub trait Forge: Send + Sync {
         target: StatusTarget<'_>,
         status: &Status,
     ) -> Result<Option<String>>;
+}
+
+/// A team's organisation and its name there.
+fn team_of<'a>(repo: &'a Repo, team: &'a str) -> (&'a str, &'a str) {
+    let owner = repo.path.split('/').next().unwrap_or_default();
+    team.split_once('/').unwrap_or((owner, team))
 }

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::expiry::Expiry;
+use super::guard::Guarding;
 use super::history::{Fingerprint, Moment};
 use super::ledger::{Peer, Sight};
 use super::locks::{Standing, Taken};
@@ -25,6 +26,7 @@ pub struct Entry {
     /// The root and the code of its last apply, even a failed one. The infrastructure may follow those.
     pub applied: Option<Box<(Root, Revision)>>,
     pub sequence: Sequence,
+    pub guarding: Guarding,
     /// Whether it holds, or queues for, the lock on its state.
     pub claimed: bool,
     /// The states that its applies wrote to and that have not been unlocked since.
@@ -203,6 +205,7 @@ impl Entry {
             stage: Stage::Unplanned(Wait::Nothing),
             applied: None,
             sequence: Sequence::default(),
+            guarding: Guarding::default(),
             claimed: false,
             written: BTreeSet::new(),
             standing: Standing::Free,

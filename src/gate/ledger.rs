@@ -41,6 +41,8 @@ pub struct Summary {
     pub trusted_head: Option<CommitId>,
     /// How many overview comments there are. Once posted, each is kept true.
     pub overview_pages: usize,
+    /// Whether the server rules give its repository guards.
+    pub is_guarded: bool,
     /// The `force-unlock` commands that are under way.
     pub unlockings: BTreeMap<RunId, Order>,
 }
@@ -92,6 +94,7 @@ impl Ledger {
             may_affect_more: false,
             trusted_head: None,
             overview_pages: 0,
+            is_guarded: false,
             unlockings: BTreeMap::new(),
         };
         Self { summary, entries: BTreeMap::new() }

@@ -5,10 +5,12 @@
 
 mod advance;
 mod approval;
+mod budget;
 mod commands;
 mod entry;
 mod expiry;
 mod force_unlock;
+mod guard;
 mod history;
 mod ledger;
 pub mod locks;
@@ -22,20 +24,24 @@ mod task;
 #[cfg(test)]
 pub mod testing;
 mod verdict;
+mod waiver;
 
 pub use advance::{Activity, Policy};
 pub use approval::Opinion;
+pub use budget::Amounts;
 pub use commands::{Cancelled, NoMatch, Unlocked};
 pub use entry::{ApplyPhase, Attempt, Entry, Order, Origin, SavedPlan, Stage, Wait};
 pub use expiry::Expiry;
 pub use force_unlock::may_force_unlock;
+pub use guard::{Check, Finding};
 pub use history::{Exhibit, History, Moment, Showing, Sighting};
 pub use ledger::{Ledger, MOST_ROOTS, Peer, Problem, Sight};
 pub use observe::Observation;
 pub use outcome::{
     Cause, Diagnostic, Engine, Excerpt, Failure, Format, Inspection, LockFinding, Outcome,
-    PlanResult, StateHome, Step,
+    PlanResult, PolicyMessage, PolicyReport, StateHome, Step,
 };
 pub use progress::{End, Notice};
 pub use task::{Action, Task};
 pub use verdict::{Facts, Lookup, Unmet, may_apply, may_skip};
+pub use waiver::{Petition, Waiving};

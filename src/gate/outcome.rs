@@ -1,5 +1,6 @@
 //! What a run comes to. The run process writes these values, and the ledger keeps them.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
@@ -45,6 +46,21 @@ pub struct PlanResult {
     pub state_home: StateHome,
     /// The dependencies whose mock outputs went into it. Such a plan is never applied.
     pub mocked: Vec<RepoPath>,
+    /// By the name of the policy set.
+    pub policies: BTreeMap<String, PolicyReport>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PolicyReport {
+    Ran { failures: Vec<PolicyMessage>, warnings: Vec<PolicyMessage> },
+    NotRun(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct PolicyMessage {
+    pub rule: String,
+    pub text: String,
 }
 
 /// How a state's lock in its backend was found.

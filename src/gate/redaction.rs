@@ -1,6 +1,6 @@
 //! Which parts of an outcome can hold a secret.
 
-use super::{Cause, Diagnostic, Failure, Format, Inspection, Outcome, PlanResult};
+use super::{Cause, Diagnostic, Failure, Format, Inspection, Outcome, PlanResult, PolicyReport};
 use crate::redact::Redactor;
 
 impl Outcome {
@@ -8,8 +8,13 @@ impl Outcome {
         let texts: Vec<&mut String> = match self {
             Self::Planned(plan) => {
                 redact_addresses(plan, redactor);
-                let PlanResult { format, warnings, text, .. } = &mut **plan;
-                diff(format).chain(words(warnings)).chain([&mut text.text]).collect()
+                let PlanResult { format, warnings, text, policies, .. } = &mut **plan;
+                let verdicts = policies.values_mut().flat_map(messages);
+                diff(format)
+                    .chain(words(warnings))
+                    .chain(verdicts)
+                    .chain([&mut text.text])
+                    .collect()
             }
             Self::Inspected(Inspection::Module(format)) => diff(format).collect(),
             Self::Inspected(Inspection::Workspaces(_)) | Self::Lock(_) => Vec::new(),
@@ -43,4 +48,13 @@ fn diff(format: &mut Format) -> impl Iterator<Item = &mut String> {
 
 fn words(diagnostics: &mut [Diagnostic]) -> impl Iterator<Item = &mut String> {
     diagnostics.iter_mut().flat_map(|it| it.place.iter_mut().chain([&mut it.summary]))
+}
+
+fn messages(report: &mut PolicyReport) -> Vec<&mut String> {
+    match report {
+        PolicyReport::Ran { failures, warnings } => {
+            failures.iter_mut().chain(warnings).map(|message| &mut message.text).collect()
+        }
+        PolicyReport::NotRun(cause) => vec![cause],
+    }
 }

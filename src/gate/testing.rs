@@ -102,6 +102,7 @@ pub fn planned(addresses: Vec<String>, text: &str) -> Outcome {
         text,
         state_home: StateHome::Backend,
         mocked: Vec::new(),
+        policies: Default::default(),
     }))
 }
 

@@ -55,6 +55,8 @@ pub enum Unmet {
     /// The command was written before this plan was on show.
     NotShown,
     NoWriteAccess(String),
+    /// These guards have findings that are not waived.
+    Guarded(Vec<String>),
     Unapproved,
     ApprovedSomethingElse(Vec<String>),
     ChangesRequested(Vec<String>),
@@ -166,6 +168,8 @@ fn plan_conditions(
     if facts.history.plan_on_show(&entry.root.id, order.moment) != Some(&fingerprint) {
         unmet.push(Unmet::NotShown);
     }
+    let guards: Vec<String> = entry.blocking_guards().map(|guard| guard.name.clone()).collect();
+    unmet.extend((!guards.is_empty()).then_some(Unmet::Guarded(guards)));
     for requirement in entry.requirements() {
         unmet.extend(match requirement {
             Requirement::Approved => {

@@ -5,7 +5,8 @@ use jiff::Timestamp;
 use super::markdown::{bullets, code, list, paragraphs, prose};
 use super::{Post, Reporter, head_exhibit, target};
 use crate::command::{Mistake, Target, help};
-use crate::gate::{Cancelled, Expiry, Ledger, NoMatch, Stage, Unlocked, Unmet};
+use crate::config::Guard;
+use crate::gate::{Cancelled, Expiry, Ledger, NoMatch, Stage, Unlocked, Unmet, Waiving};
 use crate::model::{CommentId, RootId};
 
 const ROOM: usize = 25_000;
@@ -18,6 +19,7 @@ pub enum Verb {
     Unlock,
     Cancel,
     ForceUnlock,
+    Waive,
 }
 
 /// What came of a command that reached the ledger.
@@ -35,6 +37,7 @@ pub enum Answer {
     },
     Refused(Verb, Vec<(RootId, Vec<Unmet>)>),
     Skipped(RootId),
+    Waived(Vec<(RootId, Guard, Waiving)>),
     Unlocked(Vec<(RootId, Unlocked)>),
     Cancelled(Vec<(RootId, Cancelled)>),
 }
@@ -46,6 +49,7 @@ impl Verb {
             Self::Apply => "**Not applied:**",
             Self::Skip => "**Not skipped:**",
             Self::Unlock | Self::ForceUnlock => "**Not unlocked:**",
+            Self::Waive => "**Not waived:**",
             Self::Cancel => "**Not cancelled:**",
         }
     }
@@ -150,6 +154,7 @@ impl Reporter {
                     code(root)
                 )
             }
+            Answer::Waived(results) => self.waived(results),
             Answer::Unlocked(roots) => self.unlocked(roots),
             Answer::Cancelled(roots) => cancelled(roots),
         };
@@ -165,6 +170,7 @@ impl Reporter {
                 "**No root is affected** by this merge request. To plan one anyway, comment {}.",
                 self.command("plan -d DIR")
             ),
+            Verb::Waive => "**Nothing to change:** no such guard blocks a plan here, or has a waiver to take back.".into(),
             Verb::Unlock => "**Nothing to unlock:** there is no lock or plan here.".into(),
             Verb::Cancel => "**Nothing to cancel:** nothing is queued or running.".into(),
         }

@@ -5,6 +5,7 @@ mod cost;
 mod diff;
 mod disclosure;
 mod graph;
+mod guards;
 mod markdown;
 mod notes;
 mod overview;

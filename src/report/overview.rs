@@ -138,7 +138,10 @@ fn literal_warning(literals: &[Literal]) -> String {
 
 /// Whether a bare `apply` would take it.
 fn is_next(entry: &Entry) -> bool {
-    entry.is_applicable() && !entry.destroys() && entry.sequence.promise.is_none()
+    entry.is_applicable()
+        && !entry.is_blocked()
+        && !entry.destroys()
+        && entry.sequence.promise.is_none()
 }
 
 fn needs_overview(ledger: &Ledger) -> bool {

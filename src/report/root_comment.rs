@@ -70,6 +70,7 @@ impl Reporter {
                 }
             }
         }
+        parts.push(self.guard_section(entry, &shown));
         let warnings = result.warnings.iter().map(|warning| match &warning.place {
             Some(place) => format!("{} ({})", prose(&warning.summary), code(place)),
             None => prose(&warning.summary),
@@ -180,6 +181,7 @@ impl Reporter {
             _ if plan.result.state_home == StateHome::Checkout => {
                 format!("**This plan cannot be applied.** {}", words::STATE_IN_CHECKOUT)
             }
+            _ if entry.is_blocked() => self.waiver_step(entry),
             (Some(_), true) if entry.root.role == Role::Deleted => format!(
                 "{apply} That destroys the root, which a bare `apply` never does. To leave its \
                  resources running, comment {} instead.",

@@ -19,6 +19,7 @@ impl Reporter {
         };
         let mut statuses =
             vec![self.overall_plan(ledger, sight), self.overall_apply(ledger, sight)];
+        statuses.extend(self.policy_check(ledger));
         for entry in ledger.affected().filter(|entry| entry.has_comment) {
             let (plan, apply) = states(entry, sight);
             let id = Some(&entry.root.id);
@@ -49,7 +50,10 @@ impl Reporter {
                 || entry.lacks().is_some()
                 || entry.is_about_to_be_planned()
         };
-        is_ours("apply") || (is_ours("plan") && ledger.affected().all(is_on_course))
+        // Each root's own guards are asked directly.
+        is_ours("apply")
+            || is_ours("policy_check")
+            || (is_ours("plan") && ledger.affected().all(is_on_course))
     }
 
     fn overall_plan(&self, ledger: &Ledger, sight: &Sight) -> Status {
@@ -107,6 +111,30 @@ impl Reporter {
         self.status("apply", None, state.unwrap_or(Success), &description, None)
     }
 
+    /// For every guard, since one command waives them all.
+    fn policy_check(&self, ledger: &Ledger) -> Option<Status> {
+        let guarded = || ledger.roots().filter(|entry| !entry.root.config.guards.is_empty());
+        if !ledger.summary.is_guarded && guarded().next().is_none() {
+            return None;
+        }
+        let is_judged = |sight| {
+            let has_result = |entry: &Entry| states(entry, sight).0 == Success;
+            !(ledger.is_open() && ledger.summary.may_affect_more) && guarded().all(has_result)
+        };
+        let (state, description) = match guarded().find(|entry| entry.is_blocked()) {
+            Some(entry) => {
+                let names =
+                    Vec::from_iter(entry.blocking_guards().map(|guard| guard.name.as_str()));
+                (Failure, format!("root {} is blocked by {}", entry.root.id, names.join(", ")))
+            }
+            None if ledger.summary.sight.as_ref().is_ok_and(is_judged) => {
+                (Success, "no guard blocks a plan".into())
+            }
+            None => (Pending, "waiting for plans".into()),
+        };
+        Some(self.status("policy_check", None, state, &description, None))
+    }
+
     fn blocked(&self, ledger: &Ledger, problem: &Problem) -> Vec<Status> {
         let description = match problem {
             Problem::Conflict(_) => "the branch has a merge conflict",
@@ -124,7 +152,7 @@ impl Reporter {
                 self.status("apply", root, Pending, description, None),
             ]
         };
-        [None].into_iter().chain(roots).flat_map(pair).collect()
+        [None].into_iter().chain(roots).flat_map(pair).chain(self.policy_check(ledger)).collect()
     }
 
     fn status(

@@ -46,6 +46,7 @@ pub fn state(entry: &Entry) -> String {
             match (plan.attempt.preview, plan.attempt.args.is_empty()) {
                 (true, _) => format!("{counts} (preview)"),
                 _ if !plan.result.mocked.is_empty() => format!("{counts} (with mock outputs)"),
+                _ if entry.is_blocked() => format!("{counts} (blocked by a guard)"),
                 (false, false) => format!("{counts} (partial plan)"),
                 (false, true) => counts,
             }
@@ -277,6 +278,11 @@ impl Reporter {
             Unmet::StateInCheckout => STATE_IN_CHECKOUT.into(),
             Unmet::NotShown => "This plan was not on show when the comment was written. Read it, then ask again.".into(),
             Unmet::NoWriteAccess(login) => format!("{} does not have write access to this repository.", code(login)),
+            Unmet::Guarded(guards) => format!(
+                "It is blocked by {}. Its comment says why, and who can waive that with {}.",
+                list(guards.iter().map(code), 10),
+                root.map_or_else(|| self.command("approve_policies"), |root| self.command_on("approve_policies", root))
+            ),
             Unmet::Unapproved => "It needs an approval from someone with write access who is not the author. \
                 For a team of one, the server rule `self_approval` lets the author's own command count."
                 .into(),

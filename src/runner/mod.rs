@@ -14,6 +14,7 @@ mod mocks;
 mod named_files;
 mod output;
 mod plan;
+mod policy;
 mod process;
 mod processes;
 mod run_dir;

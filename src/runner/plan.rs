@@ -15,7 +15,7 @@ use super::inspect::list_workspaces;
 use super::output::{Conclusion, excerpt};
 use super::session::{Finished, Result, Session};
 use super::spec::Spec;
-use super::{infracost, mocks, terragrunt};
+use super::{infracost, mocks, policy, terragrunt};
 use crate::gate::{
     Cause, Diagnostic, Engine, Failure, Format, Outcome, PlanResult, StateHome, Step,
 };
@@ -106,11 +106,14 @@ async fn plan(
     }
 
     let (plan, secrets) = session.check(read.context("the engine saved no plan"))?;
+    let has_changes = finished.code == Some(HAS_CHANGES);
+    let policies = if has_changes { policy::check(session).await? } else { Default::default() };
     let result = PlanResult {
+        policies,
         engine,
         format,
         warnings,
-        changes: (finished.code == Some(HAS_CHANGES)).then(|| plan.changes()),
+        changes: has_changes.then(|| plan.changes()),
         inventory: infracost::inventory(session, &plan).await?,
         text: finished.output.plan_text(),
         outline: excerpt(&plan.outline()),

@@ -5,6 +5,7 @@
 
 mod alarms;
 mod artifacts;
+mod costs;
 mod encryption;
 mod garbage;
 mod history;

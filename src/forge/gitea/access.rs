@@ -48,6 +48,17 @@ pub async fn can_write(api: &Api, repo: &Repo, user: &User) -> Result<bool> {
     }
 }
 
+/// Gitea shows a team only to its members and to the organisation's owners.
+pub async fn is_in_team(api: &Api, (org, name): (&str, &str), user: &User) -> Result<bool> {
+    let teams: Vec<Team> = api.list(api.route(&["orgs", org, "teams"])).await?;
+    let Some(team) = teams.iter().find(|team| team.name.eq_ignore_ascii_case(name)) else {
+        return Ok(false);
+    };
+    let reply =
+        api.get(api.route(&["teams", &team.id.to_string(), "members", &user.login])).await?;
+    Ok(found(reply.json::<Account>())?.is_some_and(|member| member.id() == Some(user.id)))
+}
+
 fn writes(permission: &str) -> bool {
     matches!(permission, "write" | "admin" | "owner")
 }

@@ -134,6 +134,10 @@ impl Forge for Gitea {
         access::can_write(&self.api, repo, user).await
     }
 
+    async fn is_in_team(&self, repo: &Repo, team: &str, user: &User) -> Result<bool> {
+        access::is_in_team(&self.api, super::team_of(repo, team), user).await
+    }
+
     async fn reviews(&self, repo: &Repo, number: MrNumber) -> Result<Vec<Review>> {
         Ok(pull::standing_verdicts(self.review_history(repo, number).await?, &self.login().await?))
     }

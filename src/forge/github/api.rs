@@ -107,6 +107,11 @@ impl Api {
         self.call(repo, Method::GET, &repo_route(&self.rest, repo, route), None).await?.json()
     }
 
+    /// A route outside the repository, with the rights that we have there.
+    pub async fn get_beside<T: DeserializeOwned>(&self, repo: &Repo, route: &[&str]) -> Result<T> {
+        self.call(repo, Method::GET, &under(&self.rest, route.iter().copied()), None).await?.json()
+    }
+
     pub async fn write<T: DeserializeOwned>(
         &self,
         method: Method,

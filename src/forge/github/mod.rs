@@ -142,6 +142,18 @@ impl Forge for GitHub {
         }))
     }
 
+    async fn is_in_team(&self, repo: &Repo, team: &str, user: &User) -> Result<bool> {
+        #[derive(Deserialize)]
+        struct Membership {
+            state: String,
+        }
+        let (org, name) = super::team_of(repo, team);
+        let slug = name.to_lowercase().replace(' ', "-");
+        let route = ["orgs", org, "teams", &slug, "memberships", &user.login];
+        let membership = found(self.api.get_beside::<Membership>(repo, &route).await)?;
+        Ok(membership.is_some_and(|membership| membership.state == "active"))
+    }
+
     async fn reviews(&self, repo: &Repo, number: MrNumber) -> Result<Vec<Review>> {
         let history = self.api.list(repo, &["pulls", &number.to_string(), "reviews"]).await?;
         Ok(pull::standing_verdicts(history, &self.login().await?))

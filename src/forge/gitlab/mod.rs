@@ -2,6 +2,7 @@
 
 mod api;
 mod blockers;
+mod members;
 mod merge_request;
 mod reviews;
 mod statuses;
@@ -21,10 +22,10 @@ use gitlab::api::projects::{Project, Projects};
 use gitlab::api::users::CurrentUser;
 use http::HeaderMap;
 use jiff::{SignedDuration, Timestamp};
-use serde::Deserialize;
 use tokio::sync::Mutex;
 
 use self::api::{Api, built};
+use self::members::{GroupMember, Member};
 use self::merge_request::{Account, Details, Note, Row};
 use self::statuses::Sightings;
 use self::visibility::Visibilities;
@@ -167,17 +168,15 @@ impl Forge for GitLab {
     }
 
     async fn can_write(&self, repo: &Repo, user: &User) -> Result<bool> {
-        #[derive(Deserialize)]
-        struct Member {
-            access_level: u32,
-            state: Option<String>,
-            membership_state: Option<String>,
-        }
         let get = built(AllProjectMember::builder().project(repo.id).user(user.id).build())?;
-        Ok(found(self.api.send(&get).await?.json::<Member>())?.is_some_and(|member| {
-            member.access_level >= DEVELOPER
-                && member.state.iter().chain(&member.membership_state).all(|s| s == "active")
-        }))
+        Ok(found(self.api.send(&get).await?.json::<Member>())?
+            .is_some_and(|member| member.is_active() && member.access_level >= DEVELOPER))
+    }
+
+    /// A group goes by its whole path. Members of the groups above it count, as GitLab has it.
+    async fn is_in_team(&self, _: &Repo, team: &str, user: &User) -> Result<bool> {
+        let get = GroupMember { group: team, user: user.id };
+        Ok(found(self.api.send(&get).await?.json::<Member>())?.is_some_and(|it| it.is_active()))
     }
 
     async fn reviews(&self, repo: &Repo, number: MrNumber) -> Result<Vec<Review>> {

@@ -108,6 +108,14 @@ CREATE TABLE applies (
 );
 CREATE INDEX applies_by_state ON applies (state_key);
 
+-- What each state cost a month, by its latest plan or apply.
+CREATE TABLE running_costs (
+    repo_id BIGINT NOT NULL REFERENCES repos (id),
+    state_key TEXT NOT NULL,
+    amounts TEXT NOT NULL,
+    PRIMARY KEY (repo_id, state_key)
+);
+
 -- The states that a subject's plans were made from.
 CREATE TABLE watches (
     subject_id BIGINT NOT NULL REFERENCES subjects (id),

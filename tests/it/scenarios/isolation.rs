@@ -148,7 +148,7 @@ const SAVING: &str = r#"variable "word" {
 }
 
 data "external" "generate" {
-  program = ["sh", "-c", "echo $TF_VAR_word >a; head -c 1100000 /dev/urandom >b; echo {}"]
+  program = ["sh", "-c", "echo $TF_VAR_word >a; head -c 300000 /dev/urandom >b; echo {}"]
 }
 
 "#;

@@ -9,6 +9,7 @@ mod crashes;
 mod credentials;
 mod deleted;
 mod engines;
+mod guards;
 mod interruptions;
 mod isolation;
 mod jobs;

@@ -100,7 +100,9 @@ impl Engines {
             fs::copy(&wrapper, dir.join("bin").join(program)).unwrap();
             symlink(tool(&format!("bin/{program}")), dir.join("real").join(program)).unwrap();
         }
-        symlink(tool("bin/terragrunt"), dir.join("bin/terragrunt")).unwrap();
+        for program in ["bin/terragrunt", "bin/conftest"] {
+            symlink(tool(program), dir.join(program)).unwrap();
+        }
         let path = std::env::var_os("PATH").unwrap();
         let git = std::env::split_paths(&path).map(|dir| dir.join("git")).find(|git| git.exists());
         symlink(git.expect("git is not on PATH"), dir.join("bin/git")).unwrap();

@@ -29,6 +29,8 @@ pub trait Forge: Send + Sync {
     async fn fork(&self, user: &str) -> String;
     /// Lets anybody read the repository that has the MRs.
     async fn make_public(&self);
+    /// Makes the team `platform`, with carol in it. A simulated forge has it from the start.
+    async fn form_team(&self) {}
     async fn protect(&self, branch: &str, protection: Protection);
     /// To be called after each `git push`.
     async fn pushed(&self, user: &str, branch: &Branch, commit: &str);

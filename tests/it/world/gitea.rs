@@ -204,6 +204,15 @@ impl Forge for Gitea {
         self.ask(ADMIN, Method::PATCH, REPO, json!({"private": false})).await.unwrap();
     }
 
+    async fn form_team(&self) {
+        let team = json!({"name": "platform", "permission": "read", "units": ["repo.code"]});
+        let id = self.post(ADMIN, "/orgs/acme/teams", team).await["id"].clone();
+        for member in ["carol", self.bot] {
+            let path = format!("/teams/{id}/members/{member}");
+            self.ask(ADMIN, Method::PUT, &path, Value::Null).await.unwrap();
+        }
+    }
+
     async fn protect(&self, branch: &str, protection: Protection) {
         if protection != Protection::default() {
             let rule = json!({

@@ -150,6 +150,10 @@ impl World {
         self.workbench.push(&self.forge.remote("carol", &branch.repo), &branch, &commit);
     }
 
+    pub async fn form_team(&self) {
+        self.forge.form_team().await;
+    }
+
     fn tip(&self, branch: &Branch) -> String {
         self.workbench.fetch(&self.forge.remote("carol", &branch.repo), &branch.name)
     }

@@ -15,6 +15,16 @@ pub fn answer(model: &mut Model, request: &Request, path: &[&str]) -> Option<Ans
     let is_app = model.bot.ends_with("[bot]");
     let rest = match (request.method.as_str(), path) {
         ("GET", ["user"]) => return Some(Answer::ok(json::profile(model, model.bot()))),
+        ("GET", ["orgs", org, "teams", team, "memberships", login]) => {
+            let member =
+                |state| json!({"url": "https://forge.test/m", "role": "member", "state": state});
+            return Some(match (*org, *team, *login) {
+                ("acme", "platform", "carol") => Answer::ok(member("active")),
+                // Invited, which is not yet a member.
+                ("acme", "platform", "bob") => Answer::ok(member("pending")),
+                _ => error(404, "Not Found"),
+            });
+        }
         ("GET", ["user", "repos"]) if !is_app => {
             return Some(paged(model, request, model.repos().map(repository)));
         }

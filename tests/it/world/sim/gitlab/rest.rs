@@ -20,6 +20,9 @@ pub fn answer(model: &mut Model, request: &Request) -> Option<Answer> {
         ("GET", ["projects"]) if request.query.get("membership")? == "true" => {
             Some(paged(model, request, model.repos().map(|it| json::project(model, it))))
         }
+        ("GET", ["groups", group, "members", "all", id]) => person(id)
+            .filter(|user| (*group, user.login) == ("acme/platform", "carol"))
+            .map(|user| Answer::ok(merged([json::user(model, user), json!({"access_level": 30})]))),
         ("GET", ["projects", id]) => project(id).map(|it| Answer::ok(json::project(model, it))),
         ("GET", ["projects", id, "merge_requests"]) if request.query.get("state")? == "opened" => {
             project(id).map(|(_, path)| {
