@@ -1,5 +1,8 @@
 //! Patterns for the addresses of resources.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 /// `*` stands for any text, and all else for itself, so that `["key"]` needs no escaping. A pattern
@@ -16,16 +19,13 @@ impl AddressPattern {
     }
 }
 
-/// Whether `text` is `module.NAME.` any number of times. Keys may hold dots.
+/// Whether `text` is `module.NAME.` any number of times. A key may hold anything.
 fn is_module_path(text: &str) -> bool {
-    let (mut names, mut depth) = (String::new(), 0_usize);
-    for c in text.chars() {
-        depth += usize::from(c == '[');
-        names.extend((depth == 0).then_some(c));
-        depth = depth.saturating_sub(usize::from(c == ']'));
-    }
-    let parts: Vec<&str> = names.split_terminator('.').collect();
-    depth == 0 && parts.chunks(2).all(|pair| matches!(pair, ["module", _]))
+    static MODULES: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r#"^(?:module\.[^.\[]+(?:\[(?:"(?:[^"\\]|\\.)*"|[^"\]]*)\])?\.)+$"#;
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    MODULES.is_match(text)
 }
 
 fn matches_start(pattern: &str, address: &str) -> bool {
@@ -53,6 +53,7 @@ mod tests {
             ("aws_db_instance.main", "aws_db_instance.main[0]", true),
             ("aws_db_instance.main", "aws_db_instance.main_copy", false),
             ("aws_db_instance", "module.a[\"x.y\"].module.b.aws_db_instance.main", true),
+            ("aws_db_instance", r#"module.a["x[\""].aws_db_instance.main"#, true),
             ("aws_db_*", "module.a.aws_db_instance.main", true),
             ("aws_db_instance.*", "aws_db_instance_role.main", false),
             ("module.data", "module.data[1].aws_s3_bucket.logs", true),

@@ -23,3 +23,4 @@ pub use inventory::{Circumstances, Inventory};
 pub use load::load_sheets;
 pub use needs::Need;
 pub use prices::Prices;
+pub use words::amount;

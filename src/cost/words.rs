@@ -118,6 +118,6 @@ fn difference(value: Decimal, currency: &str) -> String {
     format!("{sign}{} {currency}", amount(value.abs()))
 }
 
-fn amount(value: Decimal) -> String {
+pub fn amount(value: Decimal) -> String {
     format!("{:.2}", value.round_dp_with_strategy(2, RoundingStrategy::MidpointAwayFromZero))
 }

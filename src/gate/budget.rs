@@ -17,26 +17,51 @@ pub type Amounts = BTreeMap<String, Decimal>;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Spending {
-    /// What the root costs as it stands, by its last whole plan.
+    /// What the root costs as it stands, at most, by its last whole plan.
     pub running: Option<Amounts>,
     /// What this subject's earlier applies added, so that an increase cannot come in slices.
     earlier: Amounts,
-    /// The same, once the present plan is applied.
-    increase: Amounts,
-    total: Option<Amounts>,
+    /// What the root cost before an apply that failed. The next plan shows how far that got.
+    before_failure: Option<Amounts>,
+    /// The two sides of a plan that has not been applied.
+    pending: Option<[Amounts; 2]>,
+    is_whole: bool,
 }
 
-/// What would come of applying every plan of a subject.
+/// What could come of applying a subject's plans. A saving counts only once it is applied, since
+/// nothing says that it will be.
 #[derive(Default)]
 pub(super) struct Outlook {
     increase: Amounts,
     total: Amounts,
 }
 
-fn add(sum: &mut Amounts, more: &Amounts) {
-    for (currency, amount) in more {
-        let sum = sum.entry(currency.clone()).or_default();
-        *sum = sum.saturating_add(*amount);
+fn combine(a: &Amounts, b: &Amounts, by: fn(Decimal, Decimal) -> Decimal) -> Amounts {
+    let of = |amounts: &Amounts, currency| amounts.get(currency).copied().unwrap_or_default();
+    a.keys().chain(b.keys()).map(|it| (it.clone(), by(of(a, it), of(b, it)))).collect()
+}
+
+fn sum(a: &Amounts, b: &Amounts) -> Amounts {
+    combine(a, b, Decimal::saturating_add)
+}
+
+impl Spending {
+    fn increase(&self) -> Amounts {
+        let Some([before, after]) = &self.pending else { return self.earlier.clone() };
+        sum(&self.earlier, &combine(after, before, Decimal::saturating_sub))
+    }
+
+    fn total(&self) -> Option<&Amounts> {
+        self.pending.as_ref().filter(|_| self.is_whole).map(|[_, after]| after)
+    }
+
+    /// To be called once, when an apply has ended.
+    pub(super) fn book(&mut self, has_succeeded: bool) {
+        if has_succeeded || !self.is_whole {
+            self.earlier = self.increase();
+        } else if self.before_failure.is_none() {
+            self.before_failure = self.pending.take().map(|[before, _]| before);
+        }
     }
 }
 
@@ -44,38 +69,46 @@ impl Ledger {
     pub(super) fn outlook(&self, mut totals: BTreeMap<StateKey, Amounts>) -> Outlook {
         let mut outlook = Outlook::default();
         for entry in self.entries.values().filter(|entry| entry.origin != Origin::Left) {
-            let spending = &entry.guarding.spending;
-            add(&mut outlook.increase, &spending.increase);
-            totals.extend(spending.total.clone().map(|total| (entry.root.state.clone(), total)));
+            let own = &entry.guarding.spending;
+            let increase = combine(&own.increase(), &own.earlier, Decimal::max);
+            outlook.increase = sum(&outlook.increase, &increase);
+            if let Some(running) = own.running.as_ref().filter(|_| own.is_whole) {
+                let total = combine(running, own.total().unwrap_or(running), Decimal::max);
+                totals.insert(entry.root.state.clone(), total);
+            }
         }
-        totals.values().for_each(|total| add(&mut outlook.total, total));
+        outlook.total = totals.values().fold(Amounts::new(), |all, total| sum(&all, total));
         outlook
     }
 }
 
 impl Entry {
     pub(super) fn note_spending(&mut self, estimate: Option<&Estimate>) {
-        let side = |amount: fn(&Total) -> Decimal| -> Option<Amounts> {
-            Some(estimate?.totals.iter().map(|it| (it.currency.clone(), amount(it))).collect())
-        };
         let is_whole = self.plan().is_some_and(|plan| plan.attempt.args.is_empty());
-        let is_applied = matches!(self.stage, Stage::Applied(..));
-        let spending = &mut self.guarding.spending;
-        spending.increase = spending.earlier.clone();
-        add(
-            &mut spending.increase,
-            &side(|it| it.delta).filter(|_| !is_applied).unwrap_or_default(),
-        );
-        spending.total = side(|it| it.after).filter(|_| is_whole);
-        if is_whole {
-            spending.running = if is_applied { side(|it| it.after) } else { side(|it| it.before) };
+        let may_be_applied =
+            self.is_being_applied() || matches!(self.stage, Stage::ApplyFailed(..));
+        let has_ended = matches!(self.stage, Stage::Applied(..) | Stage::ApplyFailed(..));
+        let own = &mut self.guarding.spending;
+        (own.is_whole, own.pending) = (is_whole, None);
+        let Some(estimate) = estimate else { return };
+        let side = |amount: fn(&Total) -> Decimal| -> Amounts {
+            estimate.totals.iter().map(|it| (it.currency.clone(), amount(it))).collect()
+        };
+        let (before, after) = (side(|it| it.before), side(|it| it.after));
+        // An estimate that still lacks its prices must not pass for a root that costs nothing.
+        let is_blank = estimate.totals.is_empty()
+            && !(estimate.unpriced.is_empty() && estimate.unpriced_unchanged.is_empty());
+        if is_whole && !is_blank {
+            own.running = Some(match self.stage {
+                Stage::Applied(..) => after.clone(),
+                _ if may_be_applied => combine(&before, &after, Decimal::max),
+                _ => before.clone(),
+            });
+            if let Some(was) = own.before_failure.take_if(|_| !has_ended) {
+                own.earlier = sum(&own.earlier, &combine(&before, &was, Decimal::saturating_sub));
+            }
         }
-    }
-
-    /// To be called once, when an apply has succeeded.
-    pub(super) fn book_spending(&mut self) {
-        let spending = &mut self.guarding.spending;
-        spending.earlier = spending.increase.clone();
+        own.pending = (!has_ended).then_some([before, after]);
     }
 
     pub(super) fn over(
@@ -91,8 +124,8 @@ impl Entry {
         let mut findings = BTreeSet::new();
         let mut unpriced = Vec::from_iter(estimate.unpriced.iter().filter(|it| !it.is_deletion));
         for ceiling in budget.ceilings.iter().filter(|_| !only_saves) {
-            let amounts = match (ceiling.scope, ceiling.measure, &own.total) {
-                (Scope::Root, Measure::Increase, _) => &own.increase,
+            let amounts = match (ceiling.scope, ceiling.measure, own.total()) {
+                (Scope::Root, Measure::Increase, _) => &own.increase(),
                 (Scope::Repository, Measure::Increase, _) => &whole.increase,
                 (Scope::Root, Measure::Total, Some(total)) => total,
                 (Scope::Repository, Measure::Total, Some(_)) => &whole.total,
@@ -181,6 +214,26 @@ mod tests {
                 "{scope:?} {measure:?} {own:?}"
             );
         }
+    }
+
+    #[test]
+    fn an_increase_cannot_come_in_slices_or_be_paid_for_by_a_saving_that_is_only_planned() {
+        let (mut ledger, tasks) = planning(["a", "b"].map(root_id));
+        tasks.iter().for_each(|task| _ = ledger.finish(task, planned(Vec::new(), "")));
+        ledger
+            .entries
+            .get_mut(&root_id("b"))
+            .unwrap()
+            .note_spending(Some(&estimate("USD", 900, 0)));
+        let entry = ledger.entries.get_mut(&root_id("a")).unwrap();
+        // The second apply fails after adding 20 of its 50.
+        for (before, after, has_succeeded) in [(0, 90, true), (90, 140, false)] {
+            entry.note_spending(Some(&estimate("USD", before, after)));
+            entry.guarding.spending.book(has_succeeded);
+        }
+        entry.note_spending(Some(&estimate("USD", 110, 115)));
+        let whole = ledger.outlook(BTreeMap::new());
+        assert_eq!([whole.increase["USD"], whole.total["USD"]], [115, 1015].map(Decimal::from));
     }
 
     #[test]

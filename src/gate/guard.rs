@@ -110,8 +110,10 @@ impl Entry {
 fn destruction(plan: &SavedPlan, is_protected: impl Fn(&str) -> bool) -> BTreeSet<Finding> {
     let Some(changes) = &plan.result.changes else { return BTreeSet::new() };
     // A masked key could be the one that a pattern names.
-    let is_protected =
-        |address: &&String| is_protected(address) || address.contains(crate::redact::MASK);
+    let is_named = |address: &str| is_protected(address) || address.contains(crate::redact::MASK);
+    let moved = changes.formerly.iter().filter(|(_, old)| is_named(old)).map(|(new, _)| new);
+    let moved = BTreeSet::from_iter(moved);
+    let is_protected = |address: &&String| is_named(address) || moved.contains(address);
     let destroyed = changes.destroyed.iter().filter(is_protected).cloned().map(Finding::Destroys);
     let replaced = changes.replaced.iter().filter(is_protected).cloned().map(Finding::Replaces);
     destroyed.chain(replaced).collect()

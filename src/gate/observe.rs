@@ -130,10 +130,11 @@ impl Ledger {
             {
                 entry.applied = None;
                 let history = (take(&mut entry.sequence.published), entry.sequence.last_apply);
-                heirs.push((*heir, take(&mut entry.written), history));
+                let spending = take(&mut entry.guarding.spending);
+                heirs.push((*heir, take(&mut entry.written), history, spending));
             }
         }
-        for (root, written, (published, last_apply)) in heirs {
+        for (root, written, (published, last_apply), spending) in heirs {
             let heir = self.entry_for(root, Origin::Reverted);
             let code = if root.role == Role::Deleted { &sight.before } else { &sight.revision };
             heir.applied = Some(Box::new((root.clone(), code.clone())));
@@ -144,6 +145,7 @@ impl Ledger {
                 heir.stage = Stage::Unplanned(Wait::Nothing);
             }
             heir.written.extend(written);
+            heir.guarding.spending = spending;
         }
     }
 

@@ -125,9 +125,7 @@ impl Ledger {
                 summary.may_affect_more |= matches!(entry.origin, Origin::Removed | Origin::Hidden)
                     || entry.disturbs().next().is_some();
                 let (order, run) = (apply.order.clone(), apply.run.clone());
-                if result.is_ok() {
-                    entry.book_spending();
-                }
+                entry.guarding.spending.book(result.is_ok());
                 let stage = if result.is_ok() { Stage::Applied } else { Stage::ApplyFailed };
                 entry.stage = stage(plan.clone(), apply);
                 let end = End::Ran { plan: Box::new(plan), run, result };

@@ -36,7 +36,8 @@ fn redact_addresses(plan: &mut PlanResult, redactor: &Redactor) {
     let outline = plan.outline.text.lines().map(|line| redactor.redact_address(line));
     plan.outline.text = outline.collect::<Vec<_>>().join("\n");
     if let Some(changes) = &mut plan.changes {
-        for address in changes.destroyed.iter_mut().chain(&mut changes.replaced) {
+        let moved = changes.formerly.iter_mut().flat_map(|(new, old)| [new, old]);
+        for address in changes.destroyed.iter_mut().chain(&mut changes.replaced).chain(moved) {
             *address = redactor.redact_address(address);
         }
     }

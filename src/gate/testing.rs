@@ -89,6 +89,7 @@ pub fn planned(addresses: Vec<String>, text: &str) -> Outcome {
         outputs: Vec::new(),
         replaced: addresses.clone(),
         destroyed: addresses,
+        formerly: Vec::new(),
         digest: digest(text),
     };
     let text = Excerpt { text: text.into(), cut: false };

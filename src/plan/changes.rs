@@ -21,6 +21,8 @@ pub struct Changes {
     /// Sorted addresses of what is destroyed and not replaced.
     pub destroyed: Vec<String>,
     pub replaced: Vec<String>,
+    /// For those of both that the plan also moves: the new address, and the old.
+    pub formerly: Vec<(String, String)>,
     /// Equal for two plans that would do the same, whenever they were made.
     pub digest: Digest,
 }
@@ -42,6 +44,9 @@ impl Plan {
             moved: self.resources().filter(|resource| resource.is_moved()).count(),
             forget: doing(&[Forget, ForgetAndCreate]).count(),
             outputs: self.changed_outputs().map(|(name, _)| name.clone()).collect(),
+            formerly: doing(&[Delete, DeleteThenCreate, CreateThenDelete])
+                .filter_map(|it| Some((it.address.clone(), it.previous_address.clone()?)))
+                .collect(),
             destroyed,
             replaced,
             digest: self.digest(),

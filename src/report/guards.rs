@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::Reporter;
-use super::cost::amount;
 use super::disclosure::Disclosure;
 use super::markdown::{bullets, code, count, list, paragraphs, prose};
 use crate::config::{Ceiling, Guard, Measure, Owners, Period, Scope};
+use crate::cost::amount;
 use crate::gate::{Check, Entry, Finding, PolicyMessage, PolicyReport, Waiving};
 use crate::model::RootId;
 

@@ -5,7 +5,9 @@ use std::fs;
 use insta::assert_snapshot;
 
 use super::kit::*;
-use crate::world::{Edit, Mr, Setup, State, resource, root, scenario, write};
+use crate::world::{
+    DeadEnd, Edit, Mr, Setup, State, fixture, replace, resource, root, scenario, write,
+};
 
 async fn policy_check(mr: &Mr<'_>) -> State {
     mr.status("mangrove/policy_check").await.state
@@ -22,7 +24,7 @@ fn verdicts(report: &str) -> &str {
     &report[start..report.find("**Why").unwrap()]
 }
 
-scenario!(the_destroy_guard_blocks_until_an_owner_waives_that_plan on github, gitlab, gitea);
+scenario!(the_destroy_guard_blocks_until_an_owner_waives_that_plan on github, gitlab_postgres, gitea);
 async fn the_destroy_guard_blocks_until_an_owner_waives_that_plan(setup: Setup) {
     let guard =
         "destroy_guard: {addresses: [terraform_data.db*], owners: {teams: [acme/platform]}}";
@@ -50,7 +52,55 @@ async fn the_destroy_guard_blocks_until_an_owner_waives_that_plan(setup: Setup) 
     has(&mr.say("alice", "apply").await, "It is blocked by `destroy_guard`");
     mr.say("carol", "mangrove approve_policies").await;
     has(&mr.say("alice", "apply").await, "**Applied**");
+
+    let moved = "moved {\n  from = terraform_data.db2\n  to   = terraform_data.scrap\n}\n";
+    mr.push("alice", [app(&["cache"]), write("app/moved.tf", moved)]).await;
+    has(&mr.report("app").await, "- It destroys `terraform_data.scrap`.");
     assert_eq!(world.applies().len(), 2);
+    world.finish().await;
+}
+
+const SERVER: &str = r#"provider "aws" {
+  skip_credentials_validation = true
+  skip_metadata_api_check     = true
+  skip_requesting_account_id  = true
+}
+
+resource "aws_instance" "web" {
+  ami           = "ami-00000000"
+  instance_type = "t3.xlarge"
+}
+"#;
+
+scenario!(a_budget_blocks_until_an_owner_waives_that_plan on github_postgres);
+async fn a_budget_blocks_until_an_owner_waives_that_plan(setup: Setup) {
+    let budget = "budget: {currency: USD, root: {monthly_increase: 100}, \
+        repository: {yearly_total: 700}, owners: {users: [carol]}}";
+    let aws = DeadEnd::reserve();
+    let setup = setup.env("AWS_ENDPOINT_URL", &format!("http://{}", aws.host()));
+    let setup = setup.option("--price-sheet", fixture("prices").to_str().unwrap());
+    let world = setup.rules(&rules(&[budget])).start().await;
+    let mr = world.open("alice", [root("web", SERVER)]).await;
+    // 730 hours × 0.1664, and 8 GB × 0.10.
+    assert_snapshot!(verdicts(&mr.report("web").await), @"
+    🛑 **Blocked by** `budget`. Its owners: `carol`.
+
+    - This root adds 122.27 USD a month, over the ceiling of 100.00.
+    - The repository would cost 1467.26 USD a year, over the ceiling of 700.00.
+    ");
+    has(&mr.say("alice", "apply").await, "It is blocked by `budget`");
+    has(&mr.say("carol", "mangrove approve_policies --policy-set budget").await, "**Waived**");
+    let refusal = mr.say("alice", "apply").await;
+    has(&refusal, "It needs an approval");
+    lacks(&refusal, "blocked");
+
+    mr.push("alice", [replace("web/main.tf", "t3.xlarge", "t3.large")]).await;
+    assert_snapshot!(verdicts(&mr.report("web").await), @"
+    🛑 **Blocked by** `budget`. Its owners: `carol`.
+
+    - The repository would cost 738.43 USD a year, over the ceiling of 700.00.
+    ");
+    assert_eq!(policy_check(&mr).await, State::Failure);
     world.finish().await;
 }
 
