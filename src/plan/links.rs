@@ -81,7 +81,8 @@ impl<'a> Links<'a> {
             found.extend(all.filter(|it| it.module_address == from.module_address && is_new(it)));
         }
 
-        prefer(&mut found, |it| from.module_address.starts_with(&it.module_address));
+        let nearest = found.iter().map(|it| shared_path(it, from)).max();
+        found.retain(|it| Some(shared_path(it, from)) == nearest);
         prefer(&mut found, |it| written.iter().any(|text| it.address.ends_with(text)));
         if written.iter().any(|text| matches!(text.as_str(), "count.index" | "each.key")) {
             prefer(&mut found, |it| key(it) == key(from));
@@ -94,6 +95,12 @@ fn prefer(found: &mut Vec<&Resource>, is_better: impl Fn(&Resource) -> bool) {
     if found.iter().any(|it| is_better(it)) {
         found.retain(|it| is_better(it));
     }
+}
+
+/// How far two resources are in the same instances of the same modules.
+fn shared_path(a: &Resource, b: &Resource) -> usize {
+    let steps = a.module_address.split('.').zip(b.module_address.split('.'));
+    steps.take_while(|(a, b)| a == b).count()
 }
 
 fn key(resource: &Resource) -> Option<&str> {

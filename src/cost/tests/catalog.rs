@@ -1,5 +1,3 @@
-use std::path::Path;
-
 use super::*;
 
 /// `common` with the attributes of `more` laid over it.
@@ -61,7 +59,6 @@ fn azure() {
         (json!({"priority": "Spot"}), "spot"),
         (json!({"dedicated_host_id": "host"}), "dedicated"),
     ]);
-    check("azurerm_windows_virtual_machine", json!({}), [(json!({}), "Windows")]);
     check("azurerm_managed_disk", json!({"location": "westeurope", "storage_account_type": "Premium_LRS", "disk_size_gb": 128}), [
         (json!({}), "20 USD"),
         (json!({"disk_size_gb": 129}), "40 USD"),
@@ -72,7 +69,8 @@ fn azure() {
         (json!({"disk_size_gb": 40000}), "disks this large"),
         (json!({"storage_account_type": "PremiumV2_LRS"}), "730*128*0.0001 USD"),
         (json!({"storage_account_type": "PremiumV2_LRS", "disk_iops_read_write": 5000, "disk_mbps_read_write": 200}), "730*128*0.0001 + 730*2000*0.00001 + 730*75*0.001 USD"),
-        (json!({"storage_account_type": "UltraSSD_LRS"}), "disks of this kind"),
+        (json!({"storage_account_type": "UltraSSD_LRS"}), "leave their performance"),
+        (json!({"storage_account_type": "Tape_LRS"}), "disks of this kind"),
     ]);
 }
 
@@ -122,33 +120,54 @@ fn free_types_stay_quiet_and_all_others_are_named() {
     for kind in ["terraform_data", "random_pet", "aws_iam_role", "aws_route", "hcloud_primary_ip"] {
         assert_eq!(outcome(kind), "", "{kind}");
     }
-    for kind in ["aws_route53_zone", "aws_vpc_endpoint", "google_sql_database", "oci_core_instance"]
-    {
+    for kind in ["aws_mq_broker", "azurerm_windows_virtual_machine", "oci_core_instance"] {
         assert_eq!(outcome(kind), "resources of this type are not priced", "{kind}");
     }
 }
 
 #[test]
 fn published_estimates_are_matched_within_two_percent() {
-    let data = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/data");
-    let Ok(cases) = std::fs::read_to_string(data.join("expected-costs.tsv")) else {
-        return eprintln!("skipped: {} is absent", data.display());
-    };
-    let prices = load_sheets(&[data.join("prices")]).unwrap();
-    let mut checked = 0;
+    let Some((cases, sheets)) = shared("expected-costs.tsv").zip(shared("prices")) else { return };
+    let (cases, prices) =
+        (std::fs::read_to_string(cases).unwrap(), load_sheets(&[sheets]).unwrap());
+    assert!(cases.lines().count() > 30);
     for case in cases.lines().skip(1) {
         let [kind, region, attributes, monthly, ..] = case.split('\t').collect::<Vec<_>>()[..]
         else {
             panic!("{case}");
         };
-        if crate::cost::catalog::find(kind).is_some() {
-            let after = with(&json!({"region": region}), attributes.parse().unwrap());
-            let estimate = estimated(creation(kind, after), &prices);
-            assert_eq!(estimate.unpriced, [], "{case}");
-            let error = (estimate.totals[0].delta - sum(monthly)).abs();
-            assert!(error <= sum(monthly) * sum("0.02"), "{case}: {estimate:?}");
-            checked += 1;
-        }
+        let place = if kind.starts_with("azurerm") { "location" } else { "region" };
+        let own: Value = attributes.parse().unwrap();
+        let common = if own["location"].is_null() { json!({place: region}) } else { json!({}) };
+        let estimate = estimated(creation(kind, with(&common, own)), &prices);
+        assert_eq!(estimate.unpriced, [], "{case}");
+        let error = (estimate.totals[0].delta - sum(monthly)).abs();
+        assert!(error <= sum(monthly) * sum("0.02"), "{case}: {estimate:?}");
     }
-    assert!(checked >= 11, "only {checked} cases");
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_hetzner_cluster_and_an_azure_arm_machine_with_two_data_disks() {
+    let node = json!({"location": "fsn1", "server_type": "cax21", "backups": true});
+    let disk = |kind, more| with(&json!({"location": "westeurope", "storage_account_type": kind}), more);
+    let plan = plan([
+        created("hcloud_server.node[0]", node.clone()),
+        created("hcloud_server.node[1]", node.clone()),
+        created("hcloud_server.node[2]", with(&node, json!({"public_net": [{"ipv4_enabled": false}]}))),
+        created("hcloud_volume.data", json!({"size": 100})),
+        created("hcloud_load_balancer.api", json!({"location": "fsn1", "load_balancer_type": "lb11"})),
+        created("hcloud_network.private", json!({})),
+        created("azurerm_linux_virtual_machine.arm", json!({"location": "westeurope", "size": "Standard_D2ps_v5", "os_disk": [{"storage_account_type": "Premium_LRS"}]})),
+        created("azurerm_managed_disk.logs", disk("Premium_LRS", json!({"disk_size_gb": 200}))),
+        created("azurerm_managed_disk.data", disk("PremiumV2_LRS", json!({"disk_size_gb": 500, "disk_iops_read_write": 4000, "disk_mbps_read_write": 150}))),
+        created("azurerm_virtual_machine_data_disk_attachment.data", json!({})),
+    ]);
+    let estimate = estimated(plan, &prices());
+    // Two servers with an address and one without, their backups, the volume and the load balancer.
+    let euros = sum("2*11 + 10 + 3*10*0.25 + 100*0.05 + 6");
+    // The machine, a P4 and a P15, then gigabytes and what exceeds 3,000 IOPS and 125 MBps.
+    let dollars = sum("730*0.1 + 5 + 40 + 730*500*0.0001 + 730*1000*0.00001 + 730*25*0.001");
+    assert_eq!(estimate.totals.iter().map(|it| it.after).collect::<Vec<_>>(), [euros, dollars]);
+    assert_eq!(estimate.change(), "+50.50 EUR and +180.05 USD");
 }

@@ -1,6 +1,11 @@
 mod catalog;
+mod infracost;
 mod plans;
+mod settings;
 mod sheets;
+mod types;
+
+use std::path::{Path, PathBuf};
 
 use jiff::civil::{Date, date};
 use rust_decimal::Decimal;
@@ -18,8 +23,32 @@ fn prices() -> Prices {
     prices
 }
 
+/// Third-party data, which is not part of the project.
+fn shared(name: &str) -> Option<PathBuf> {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/data").join(name);
+    if !path.exists() {
+        eprintln!("skipped: {} is absent", path.display());
+    }
+    path.exists().then_some(path)
+}
+
+fn sheet(text: &str) -> Prices {
+    let mut prices = Prices::default();
+    prices.add_sheet("a.csv", text.as_bytes()).unwrap();
+    prices
+}
+
+fn using(usage: Value) -> CostConfig {
+    CostConfig { usage: serde_json::from_value(usage).unwrap(), ..CostConfig::default() }
+}
+
+fn created(address: &str, after: Value) -> Value {
+    resource(address, json!({"actions": ["create"], "after": after}))
+}
+
 fn resource(address: &str, change: Value) -> Value {
     let (kind, name) = address.split_once('.').unwrap();
+    let name = name.split('[').next().unwrap();
     let provider = kind.split('_').next().unwrap();
     json!({
         "address": address, "mode": "managed", "type": kind, "name": name,
@@ -33,7 +62,7 @@ fn plan(resources: impl IntoIterator<Item = Value>) -> Value {
 }
 
 fn creation(kind: &str, after: Value) -> Value {
-    plan([resource(&format!("{kind}.this"), json!({"actions": ["create"], "after": after}))])
+    plan([created(&format!("{kind}.this"), after)])
 }
 
 /// The inventory as it comes back from the store.

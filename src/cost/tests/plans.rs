@@ -12,7 +12,7 @@ fn a_plan_by_the_real_aws_provider() {
     let ireland = sum("730*0.02 + 20*0.05 + 100*0.1");
     let total = (plain + plain + ireland).normalize();
     let cost = |address, after| json!({"address": address, "currency": "USD", "before": "0", "after": after});
-    let gap = |address, reason| json!({"address": address, "reason": reason});
+    let gap = |address, reason| json!({"address": address, "reason": reason, "is_deletion": false});
     let expected = json!({
         "totals": [{"currency": "USD", "before": "0", "after": total, "delta": "41.8"}],
         "resources": [
@@ -26,10 +26,92 @@ fn a_plan_by_the_real_aws_provider() {
             gap("aws_ebs_volume.unknown_type", "type is not known until apply"),
             gap("aws_instance.spot", "spot and reserved-capacity machines are not priced"),
             gap("aws_instance.unknown", "instance_type is not known until apply"),
-            gap("aws_sqs_queue.uncovered", "resources of this type are not priced"),
         ],
+        "usage_based": [{"address": "aws_sqs_queue.uncovered", "quantities": []}],
     });
-    assert_eq!(json!(estimated(AWS, &prices())), expected);
+    let actual = json!(estimated(AWS, &prices()));
+    for (key, expected) in expected.as_object().unwrap() {
+        assert_eq!(actual[key], *expected);
+    }
+}
+
+#[test]
+fn changes_planned_by_the_real_aws_provider() {
+    let estimate = estimated(include_str!("../testdata/aws_changes.json"), &prices());
+    let expected = [
+        ("aws_db_instance.main", "0", "730*0.2 + 50*0.1"),
+        ("aws_ebs_volume.counted[0]", "10*0.1", "10*0.1"),
+        ("aws_ebs_volume.counted[1]", "0", "10*0.1"),
+        ("aws_ebs_volume.deleted", "40*0.1", "0"),
+        ("aws_ebs_volume.replaced", "100*0.1", "200*0.1"),
+        ("aws_ecs_service.api", "0", "3*730*0.5*0.04 + 3*730*2*0.004"),
+        ("aws_elasticache_replication_group.cache", "0", "2*730*0.03"),
+        ("aws_instance.resized", "730*0.01 + 30*0.1", "730*0.1 + 30*0.1"),
+        ("aws_nat_gateway.out", "0", "730*0.05"),
+        // In Ireland, each with the template of its own instance of a module inside it.
+        (r#"module.fleet["large"].aws_autoscaling_group.this"#, "0", "2*730*0.02 + 2*50*0.1"),
+        (r#"module.fleet["small"].aws_autoscaling_group.this"#, "0", "2*730*0.02 + 2*20*0.1"),
+    ];
+    assert_eq!(estimate.unpriced, []);
+    let actual: Vec<_> =
+        estimate.resources.iter().map(|r| (&*r.address, r.before, r.after)).collect();
+    assert_eq!(actual, expected.map(|(address, before, after)| (address, sum(before), sum(after))));
+}
+
+#[test]
+fn a_reference_finds_its_instance_or_needs_all_to_agree() {
+    let template = |key, machine| {
+        created(&format!("aws_launch_template.a[{key}]"), json!({"instance_type": machine}))
+    };
+    let after = json!({"region": "us-east-1", "min_size": 1, "launch_template": [{}]});
+    let mut group = created("aws_autoscaling_group.b[1]", after);
+    group["change"]["after_unknown"] = json!({"launch_template": [{"id": true}]});
+    for (references, second, expected) in [
+        (
+            json!(["aws_launch_template.a[0].id", "aws_launch_template.a[0]"]),
+            "t3.large",
+            "0 to 8.1 USD",
+        ),
+        (json!(["aws_launch_template.a", "count.index"]), "t3.large", "0 to 73.8 USD"),
+        (json!(["local.template"]), "t3.micro", "0 to 8.1 USD"),
+        (json!(["local.template"]), "t3.large", "launch_template.id or name may point at any"),
+        (json!(["data.aws_launch_template.c"]), "t3.micro", "its launch template cannot be found"),
+    ] {
+        let mut plan = plan([template(0, "t3.micro"), template(1, second), group.clone()]);
+        let expressions = json!({"launch_template": [{"id": {"references": references}}]});
+        let block = json!({"address": "aws_autoscaling_group.b", "expressions": expressions});
+        plan["configuration"] = json!({"root_module": {"resources": [block]}});
+        let actual = outcome(plan, &prices());
+        assert!(actual.starts_with(expected), "{references}: {actual}");
+    }
+}
+
+#[test]
+fn a_kept_group_changes_with_its_template_and_a_cache_with_what_is_written() {
+    let update = |before: Value, key: &str, value: Value| {
+        let mut after = before.clone();
+        after[key] = value;
+        json!({"actions": ["update"], "before": before, "after": after})
+    };
+    let group = json!({"region": "us-east-1", "min_size": 1, "launch_template": [{"id": "lt-1"}]});
+    for (machine, expected) in [("t3.large", "8.1 to 73.8 USD"), ("t9.odd", "no price for ec2")] {
+        let template = json!({"id": "lt-1", "instance_type": "t3.micro"});
+        let plan = plan([
+            resource("aws_launch_template.a", update(template, "instance_type", machine.into())),
+            resource(
+                "aws_autoscaling_group.a",
+                json!({"actions": ["no-op"], "before": group, "after": group}),
+            ),
+        ]);
+        assert!(outcome(plan, &prices()).starts_with(expected), "{machine}");
+    }
+    let cache = json!({"region": "us-east-1", "node_type": "cache.t4g.small",
+        "num_cache_clusters": 3, "num_node_groups": 1, "replicas_per_node_group": 2});
+    for (key, value) in [("num_cache_clusters", 2), ("replicas_per_node_group", 1)] {
+        let change = update(cache.clone(), key, value.into());
+        let plan = plan([resource("aws_elasticache_replication_group.a", change)]);
+        assert_eq!(outcome(plan, &prices()), "65.7 to 43.8 USD", "{key}");
+    }
 }
 
 #[test]
@@ -68,7 +150,9 @@ fn totals_keep_currencies_apart_and_leave_out_half_known_resources() {
     let plan = plan([
         resource("aws_ebs_volume.kept", kept(volume(100))),
         resource("aws_ebs_volume.kept_odd", kept(odd.clone())),
-        resource("aws_sqs_queue.kept", kept(json!({}))),
+        resource("aws_mq_broker.kept", kept(json!({}))),
+        resource("aws_ebs_volume.kept_unsized", kept(json!({"size": -1}))),
+        resource("aws_mq_broker.gone", json!({"actions": ["delete"], "before": {}})),
         resource("aws_ebs_volume.gone", json!({"actions": ["delete"], "before": volume(40)})),
         resource(
             "aws_ebs_volume.odd",
@@ -82,8 +166,11 @@ fn totals_keep_currencies_apart_and_leave_out_half_known_resources() {
         {"currency": "USD", "before": "14", "after": "10", "delta": "-4"},
     ]);
     assert_eq!(json!(estimate.totals), totals);
-    let unpriced: Vec<_> = estimate.unpriced.iter().map(|it| &it.address).collect();
-    assert_eq!(unpriced, ["aws_ebs_volume.odd"]);
+    let unpriced: Vec<_> =
+        estimate.unpriced.iter().map(|it| (&*it.address, it.is_deletion)).collect();
+    assert_eq!(unpriced, [("aws_mq_broker.gone", true), ("aws_ebs_volume.odd", false)]);
+    let unchanged: Vec<_> = estimate.unpriced_unchanged.iter().map(|it| &it.address).collect();
+    assert_eq!(unchanged, ["aws_ebs_volume.kept_odd", "aws_ebs_volume.kept_unsized"]);
 }
 
 #[test]

@@ -9,12 +9,6 @@ fn ten_gigabytes(prices: &Prices) -> String {
     outcome(creation("aws_ebs_volume", json!({"region": "us-east-1", "size": 10})), prices)
 }
 
-fn sheet(text: &str) -> Prices {
-    let mut prices = Prices::default();
-    prices.add_sheet("a.csv", text.as_bytes()).unwrap();
-    prices
-}
-
 #[test]
 fn a_spreadsheets_export_is_read() {
     let text = "\u{feff}Price,Currency,note,unit,region,sku,service,cloud\r\n\r\n\
@@ -81,4 +75,32 @@ fn later_files_and_directories_override_earlier_ones() {
     }
     assert_eq!(ten_gigabytes(&load_sheets(&dirs[..1]).unwrap()), "0 to 2 USD");
     assert_eq!(ten_gigabytes(&load_sheets(&dirs).unwrap()), "0 to 3 USD");
+}
+
+#[test]
+fn an_override_replaces_every_tier() {
+    let free_from_five = ROW.replace("0.1", "0").replace(",list", "5,list");
+    let mut prices = sheet(&format!("{HEADER}\n{ROW}\n{free_from_five}"));
+    assert_eq!(ten_gigabytes(&prices), "0 to 0.5 USD");
+    prices.add_sheet("b.csv", format!("{HEADER}\n{ROW}").as_bytes()).unwrap();
+    assert_eq!(ten_gigabytes(&prices), "0 to 1 USD");
+}
+
+#[test]
+fn an_estimate_has_the_date_of_the_oldest_row_that_it_used() {
+    let text = |disk: &str| {
+        format!(
+            "cloud,service,sku,region,unit,price,currency,date\n\
+             aws,ec2,t3.micro,global,hour,0.01,USD,2026-03-01\n\
+             aws,ec2,unused,global,hour,1,USD,2020-01-01\n\
+             aws,ebs,gp2,global,GB-month,0.1,USD,{disk}"
+        )
+    };
+    let plan = creation("aws_instance", json!({"instance_type": "t3.micro"}));
+    for (disk, dating) in [("2026-02-01", "2026-02-01"), ("", "2026-03-01 and undated ones")] {
+        let basis = estimated(&plan, &sheet(&text(disk))).basis();
+        assert_eq!(basis, format!(" (from 0.00 to 8.10 USD; prices of {dating})"));
+    }
+    let error = Prices::default().add_sheet("a.csv", text("May").as_bytes()).unwrap_err();
+    assert_eq!(error.to_string(), r#"a.csv, line 4: date is "May"; write YYYY-MM-DD"#);
 }
