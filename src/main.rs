@@ -12,6 +12,7 @@ mod gate;
 mod git;
 mod model;
 mod plan;
+mod pricing;
 mod redact;
 mod report;
 mod roots;

@@ -1,6 +1,7 @@
 //! The command line. One file per subcommand, with wiring only.
 
 mod layers;
+mod prices;
 mod roots;
 mod roots_listing;
 mod secrets;
@@ -24,6 +25,9 @@ enum Cli {
     Server(Box<Settings>),
     /// List the roots of this checkout, or those that a change affects
     Roots(roots::Arguments),
+    /// Get list prices from the clouds
+    #[command(subcommand)]
+    Prices(prices::Command),
     /// Carry out one run; the server starts this
     #[command(hide = true)]
     Run,
@@ -50,6 +54,9 @@ fn run() -> Result<()> {
             ended
         }
         Cli::Roots(arguments) => roots::show(&arguments),
+        Cli::Prices(command) => {
+            Builder::new_current_thread().enable_all().build()?.block_on(prices::run(command))
+        }
         Cli::Run => Builder::new_current_thread().enable_all().build()?.block_on(runner::execute()),
     }
 }

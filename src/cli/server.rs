@@ -16,7 +16,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::config::{LogLevel, Rules, Settings};
-use crate::flow::{self, App, DataDir};
+use crate::flow::{self, App, DataDir, PriceSources};
 use crate::forge::{ForgeError, Forges, Webhooks};
 use crate::redact::Redactor;
 use crate::report::Reporter;
@@ -62,12 +62,13 @@ pub async fn serve(settings: Settings, secret_files: Vec<PathBuf>) -> Result<()>
         command_prefix: settings.executable_name.clone().unwrap_or_else(|| "mangrove".into()),
         status_prefix: settings.vcs_status_name.clone(),
         max_root_comments: settings.max_root_comments,
-        prices: prices.into(),
+        prices: prices.clone().into(),
     };
     let secrets = settings.secrets().into_iter().filter(|secret| !reporter.relies_on(secret));
     let secrets = Redactor::of(secrets);
     let pool_size = settings.parallel_pool_size.map_or_else(default_pool_size, NonZeroUsize::get);
     let app = Arc::new(App {
+        prices: PriceSources::new(&settings, prices),
         settings,
         allowlist,
         rules,
@@ -84,6 +85,7 @@ pub async fn serve(settings: Settings, secret_files: Vec<PathBuf>) -> Result<()>
 
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    app.restore_prices().await?;
     flow::reconcile_open(&app).await?;
     let mut loops = flow::start(&app);
     info!(offline = app.settings.offline, pool_size, "listening on http://{address}");

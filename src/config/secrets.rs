@@ -19,6 +19,8 @@ impl Settings {
             &forges.gitlab_webhook_signing_token,
             &forges.gitea_token,
             &forges.gitea_webhook_secret,
+            &self.prices.gcp_price_key,
+            &self.prices.hetzner_price_token,
         ];
         let mut secrets: Vec<String> =
             given.into_iter().flatten().map(|secret| secret.expose_secret().into()).collect();

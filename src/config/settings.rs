@@ -10,7 +10,7 @@ use secrecy::SecretString;
 use url::Url;
 
 use super::quantity::{ByteSize, duration, period};
-use super::{Allowlist, ConfigError, ForgeSettings, yaml};
+use super::{Allowlist, ConfigError, ForgeSettings, PriceSettings, yaml};
 use crate::model::Distribution;
 
 /// Any flag can be a variable with one of these in front. The first wins.
@@ -148,6 +148,9 @@ pub struct Settings {
 
     #[command(flatten)]
     pub forges: ForgeSettings,
+
+    #[command(flatten)]
+    pub prices: PriceSettings,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -184,7 +187,7 @@ pub fn read_settings_file(
     Ok(yaml::read(name, bytes, &[])?.unwrap_or_default())
 }
 
-fn web_address(text: &str) -> Result<Url, &'static str> {
+pub(super) fn web_address(text: &str) -> Result<Url, &'static str> {
     let url = text.parse::<Url>().ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or("write a whole address, such as https://mangrove.example.com")
 }

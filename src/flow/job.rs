@@ -39,6 +39,7 @@ impl Work for ClaimedJob {
                 Job::Comment { comment, received_at } => {
                     comment::handle(app, self, comment, *received_at).await
                 }
+                Job::Reprice => Turn::resume(app, self).await?.commit().await,
                 Job::StartApply(run) => apply::vet(app, self, run).await,
                 Job::RunFinished(run) => run_finished(app, self, run).await,
             }

@@ -17,6 +17,7 @@ mod job;
 mod launch;
 mod news;
 mod observe;
+mod prices;
 mod publish;
 mod reconcile;
 mod record;
@@ -33,6 +34,7 @@ use std::sync::atomic::AtomicBool;
 pub use accept::Accepted;
 pub use data_dir::DataDir;
 pub use disk::DiskFull;
+pub use prices::PriceSources;
 pub use reconcile::reconcile_open;
 pub use workers::start;
 
@@ -53,6 +55,7 @@ pub struct App {
     pub engines: Engines,
     pub sandbox: Option<Sandbox>,
     pub reporter: Reporter,
+    pub prices: PriceSources,
     /// The operator's variables, which every run gets.
     pub environment: BTreeMap<String, String>,
     /// How many runs go on at once.

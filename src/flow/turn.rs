@@ -122,6 +122,7 @@ impl<'a> Turn<'a> {
         let (activity, lifetimes) = (self.settle().await?, self.lifetimes());
         let Self { app, tx, ledger, stored, .. } = self;
         let subject = &self.job.subject;
+        app.ask_for_prices(tx, subject.id, ledger).await?;
 
         let unreadable = matches!(ledger.summary.sight, Err(Problem::Unreadable(_)));
         let needs_a_look = ledger.is_open() && (unreadable || ledger.summary.may_affect_more);

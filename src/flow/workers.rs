@@ -45,6 +45,9 @@ pub fn start(app: &Arc<App>) -> JoinSet<()> {
     for forge in app.forges.iter().filter(|_| app.settings.poll.is_some()) {
         loops.spawn(keep_discovering(app.clone(), forge.host().clone()));
     }
+    for cloud in app.prices.clouds() {
+        loops.spawn(super::prices::keep_fetching(app.clone(), cloud));
+    }
     loops.spawn(keep_reconciling(app.clone()));
     loops.spawn(renew_leases(app.clone()));
     loops.spawn(ring_alarms(app.clone()));

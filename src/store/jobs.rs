@@ -26,6 +26,8 @@ pub enum Job {
     /// A queued apply has a slot, and is to be vetted.
     StartApply(RunId),
     RunFinished(RunId),
+    /// Prices that its plans need have changed.
+    Reprice,
 }
 
 impl Job {

@@ -158,6 +158,26 @@ CREATE TABLE outbox (
 );
 CREATE INDEX outbox_pending ON outbox (subject_id) WHERE is_pending = 1;
 
+-- One service's fetched prices in one region.
+CREATE TABLE price_lists (
+    id {serial},
+    need TEXT NOT NULL UNIQUE,
+    prices TEXT NOT NULL DEFAULT '[]',
+    failure TEXT,
+    -- Fetches begun since the last success.
+    tries BIGINT NOT NULL DEFAULT 0,
+    due_at BIGINT NOT NULL DEFAULT 0,
+    changed_at BIGINT NOT NULL,
+    used_at BIGINT NOT NULL
+);
+
+-- The open subjects whose plans need each list.
+CREATE TABLE price_readers (
+    subject_id BIGINT NOT NULL REFERENCES subjects (id),
+    list_id BIGINT NOT NULL REFERENCES price_lists (id),
+    PRIMARY KEY (subject_id, list_id)
+);
+
 CREATE TABLE showings (
     id {serial},
     subject_id BIGINT NOT NULL REFERENCES subjects (id),

@@ -18,6 +18,7 @@ mod locks;
 mod news;
 mod order;
 mod planning;
+mod prices;
 mod redaction;
 mod roots_cli;
 mod shapes;
