@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::config::{CostConfig, PriceSettings};
+use crate::config::PriceSettings;
 use crate::cost::{Circumstances, Inventory, Need};
 use crate::model::Currency;
 use crate::plan::Plan;
@@ -95,12 +95,14 @@ impl Fetch {
     }
 
     fn planned_needs(&self) -> Result<BTreeSet<Need>> {
-        let config = CostConfig { currency: self.currency.clone(), ..CostConfig::default() };
         let mut needs = BTreeSet::new();
         for path in &self.plan {
             let read = || -> Result<Plan> { Ok(Plan::parse(BufReader::new(File::open(path)?))?) };
             let plan = read().with_context(|| format!("cannot read {}", path.display()))?;
-            needs.extend(Inventory::of(&plan, &Circumstances::of_this_process()).needs(&config));
+            needs.extend(
+                Inventory::of(&plan, &Circumstances::of_this_process())
+                    .possible_needs(self.currency.as_ref()),
+            );
         }
         Ok(needs)
     }

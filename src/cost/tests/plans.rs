@@ -112,6 +112,11 @@ fn a_kept_group_changes_with_its_template_and_a_cache_with_what_is_written() {
         let plan = plan([resource("aws_elasticache_replication_group.a", change)]);
         assert_eq!(outcome(plan, &prices()), "65.7 to 43.8 USD", "{key}");
     }
+    let after =
+        json!({"region": "us-east-1", "node_type": "cache.t4g.small", "num_cache_clusters": 3});
+    let replaced = json!({"actions": ["delete", "create"], "before": cache, "after": after});
+    let plan = plan([resource("aws_elasticache_replication_group.a", replaced)]);
+    assert_eq!(outcome(plan, &prices()), "65.7 to 65.7 USD");
 }
 
 #[test]

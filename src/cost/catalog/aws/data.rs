@@ -78,8 +78,10 @@ pub fn cache_group(it: &Object) -> Items {
     let (shards, replicas) = ("num_node_groups", "replicas_per_node_group");
     let copies = it.number(replicas)?.unwrap_or_default().saturating_add(Decimal::ONE);
     let sharded = it.number(shards)?.unwrap_or(Decimal::ONE).saturating_mul(copies);
+    // A replacement also loses the values that are not written.
+    let is_rewritten = |name| it.is_changed(name) && matches!(it.number(name), Ok(Some(_)));
     let is_resharded =
-        (it.is_changed(shards) || it.is_changed(replicas)) && !it.is_changed("num_cache_clusters");
+        (is_rewritten(shards) || is_rewritten(replicas)) && !it.is_changed("num_cache_clusters");
     cache(it, it.number("num_cache_clusters")?.filter(|_| !is_resharded).unwrap_or(sharded))
 }
 

@@ -17,13 +17,15 @@ pub fn cluster(it: &Object) -> Items {
     let mut items = vec![hourly("gke", "cluster")];
     if it.is_on("enable_autopilot")? {
         items.push(Item::unlisted_usage());
-    } else if !it.is_on("remove_default_node_pool")? {
-        if !it.has("node_pool")? {
+    } else {
+        let drops_default = it.is_on("remove_default_node_pool")?;
+        if !drops_default && !it.has("node_pool")? {
             items.extend(pool(it, zones(it)?)?);
         }
         for block in it.blocks("node_pool")? {
             // State also lists the pools that are declared on their own.
-            if !block.names("name", "google_container_node_pool")? {
+            let is_dropped = drops_default && block.text("name")? == Some("default-pool");
+            if !is_dropped && !block.names("name", "google_container_node_pool")? {
                 items.extend(pool(&block, block.length("node_locations")?.unwrap_or(zones(it)?))?);
             }
         }
