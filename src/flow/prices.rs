@@ -73,7 +73,7 @@ impl App {
         tx.commit().await
     }
 
-    /// Before a ledger is rendered, so that its first comment already says what is being fetched.
+    /// Before a ledger is judged, so that its first comment already says what is being fetched.
     pub(super) async fn ask_for_prices(
         &self,
         tx: &mut Tx,

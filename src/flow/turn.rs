@@ -96,6 +96,7 @@ impl<'a> Turn<'a> {
 
     async fn judge(&mut self) -> Result<()> {
         let subject = &self.job.subject;
+        self.app.ask_for_prices(&mut self.tx, subject.id, &self.ledger).await?;
         let known = match self.ledger.has_repository_budget() {
             true => self.tx.running_costs(subject.repo_id).await?,
             false => Default::default(),
@@ -122,7 +123,6 @@ impl<'a> Turn<'a> {
         let (activity, lifetimes) = (self.settle().await?, self.lifetimes());
         let Self { app, tx, ledger, stored, .. } = self;
         let subject = &self.job.subject;
-        app.ask_for_prices(tx, subject.id, ledger).await?;
 
         let unreadable = matches!(ledger.summary.sight, Err(Problem::Unreadable(_)));
         let needs_a_look = ledger.is_open() && (unreadable || ledger.summary.may_affect_more);
