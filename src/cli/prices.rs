@@ -17,7 +17,7 @@ use crate::pricing::{self, Cloud, Failure, Fetcher, Row};
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Write a price sheet, for a server that cannot reach the clouds
-    Fetch(Fetch),
+    Fetch(Box<Fetch>),
 }
 
 #[derive(clap::Args)]

@@ -110,8 +110,11 @@ fn needs(cloud: &str, services: &str, region: &str) -> BTreeSet<Need> {
     services.split(' ').map(need).collect()
 }
 
-/// The `products` and the `terms` of an offer file, from attributes, a unit and (from, price) pairs.
-fn offer(products: &[(Value, &str, &[(&str, &str)])]) -> [String; 2] {
+/// Its attributes, its unit, and the start and price of each tier.
+type Product<'a> = (Value, &'a str, &'a [(&'a str, &'a str)]);
+
+/// The `products` and the `terms` of an offer file.
+fn offer(products: &[Product]) -> [String; 2] {
     let (mut listed, mut terms) = (json!({}), json!({}));
     for (index, (attributes, unit, rates)) in products.iter().enumerate() {
         let sku = format!("SKU{index}");
