@@ -1,5 +1,6 @@
 //! The command line. One file per subcommand, with wiring only.
 
+mod cost;
 mod layers;
 mod prices;
 mod roots;
@@ -25,6 +26,8 @@ enum Cli {
     Server(Box<Settings>),
     /// List the roots of this checkout, or those that a change affects
     Roots(roots::Arguments),
+    /// Estimate the monthly cost of a plan
+    Cost(Box<cost::Arguments>),
     /// Get list prices from the clouds
     #[command(subcommand)]
     Prices(prices::Command),
@@ -54,6 +57,9 @@ fn run() -> Result<()> {
             ended
         }
         Cli::Roots(arguments) => roots::show(&arguments),
+        Cli::Cost(arguments) => {
+            Builder::new_current_thread().enable_all().build()?.block_on(cost::show(&arguments))
+        }
         Cli::Prices(command) => {
             Builder::new_current_thread().enable_all().build()?.block_on(prices::run(command))
         }

@@ -107,7 +107,7 @@ fn files_at(named: &[RepoPath], snapshot: &Snapshot, base: &[TreeEntry]) -> Vec<
 }
 
 /// A reader that has seen enough, such as `head`, is no failure.
-fn print(output: &mut impl Write, paragraphs: &[String]) -> Result<()> {
+pub(super) fn print(output: &mut impl Write, paragraphs: &[String]) -> Result<()> {
     if paragraphs.is_empty() {
         return Ok(());
     }

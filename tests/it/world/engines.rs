@@ -71,6 +71,13 @@ impl World {
         fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
     }
 
+    /// Puts a shell script on the server's PATH, for a program that cannot be had here.
+    pub fn install(&self, program: &str, script: &str) {
+        let path = self.engines.dir.join("bin").join(program);
+        fs::write(&path, format!("#!/bin/sh\n{script}\n")).unwrap();
+        fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+    }
+
     pub fn uninstall_terragrunt(&self) {
         fs::remove_file(self.engines.dir.join("bin/terragrunt")).unwrap();
     }
