@@ -67,10 +67,6 @@ impl Prices {
         Ok(())
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.tiers.is_empty()
-    }
-
     pub(super) fn currencies(&self) -> impl Iterator<Item = &str> {
         self.currencies.iter().map(String::as_str)
     }

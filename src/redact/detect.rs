@@ -96,12 +96,12 @@ fn is_secret_name(name: &str) -> bool {
 fn is_literal(value: &str) -> bool {
     let is_variable =
         value.strip_prefix('$').is_some_and(|name| !name.contains(char::is_lowercase));
-    value.len() >= 6
-        && !is_variable
-        && !["${", "{{", "$(", MASK].iter().any(|hole| value.contains(hole))
-        && !(value.starts_with('<') && value.ends_with('>'))
-        && !PLACEHOLDERS.iter().any(|word| value.eq_ignore_ascii_case(word))
-        && value.bytes().any(|byte| Some(byte) != value.bytes().next())
+    let is_stand_in = is_variable
+        || ["${", "{{", "$(", MASK].iter().any(|hole| value.contains(hole))
+        || (value.starts_with('<') && value.ends_with('>'))
+        || PLACEHOLDERS.iter().any(|word| value.eq_ignore_ascii_case(word));
+    let is_varied = value.bytes().any(|byte| Some(byte) != value.bytes().next());
+    value.len() >= 6 && is_varied && !is_stand_in
 }
 
 /// Whether the value only says where a secret is kept.

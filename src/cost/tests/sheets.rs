@@ -33,7 +33,7 @@ fn errors_name_the_file_the_line_and_the_cause() {
             let mut prices = Prices::default();
             let error = prices.add_sheet("a.csv", text.as_bytes()).unwrap_err().to_string();
             assert!(error.starts_with(&format!("a.csv, line 4: {cause}")), "{text:?}: {error}");
-            assert!(prices.is_empty());
+            assert_eq!(prices.currencies().count(), 0);
         }
     }
     for (bytes, cause) in [

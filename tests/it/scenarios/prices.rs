@@ -8,8 +8,8 @@ use http::StatusCode;
 use serde_json::json;
 use tokio::sync::watch;
 
-use super::kit::{has, lacks};
-use crate::world::{DeadEnd, Setup, poll_until, root, scenario};
+use super::kit::{has, lacks, rules};
+use crate::world::{DeadEnd, Setup, State, poll_until, root, scenario};
 
 const VOLUME: &str = r#"provider "aws" {
   skip_credentials_validation = true
@@ -71,10 +71,11 @@ impl Mirror {
     }
 }
 
-scenario!(prices_arrive_after_the_plan_and_outlast_a_restart_and_a_failed_refresh);
+scenario!(prices_arrive_after_the_plan_and_outlast_a_restart_and_a_failed_refresh on github_postgres);
 async fn prices_arrive_after_the_plan_and_outlast_a_restart_and_a_failed_refresh(setup: Setup) {
     let (aws, mirror) = (DeadEnd::reserve(), Mirror::start().await);
     let setup = setup.env("AWS_ENDPOINT_URL", &format!("http://{}", aws.host()));
+    let setup = setup.rules(&rules(&["budget: {currency: USD, root: {monthly_total: 8.5}}"]));
     let world = setup.option("--aws-price-url", &mirror.url).start().await;
     let mr = world.open("alice", [root("web", VOLUME)]).await;
     let shows = async |cost: &str| {
@@ -87,11 +88,17 @@ async fn prices_arrive_after_the_plan_and_outlast_a_restart_and_a_failed_refresh
         mirror.answer.send_replace(answer);
         world.start_server().await;
     };
+    let budget = async || {
+        world.settle().await;
+        mr.status("mangrove/policy_check").await.state
+    };
     has(&mr.report("web").await, "prices are being fetched");
+    assert_eq!(budget().await, State::Failure);
 
     mirror.answer.send_replace(Answer::Price("0.08"));
     shows("+8.00 USD").await;
     lacks(&mr.report("web").await, "being fetched");
+    assert_eq!(budget().await, State::Success);
     world.restart_server().await;
     has(&mr.report("web").await, "+8.00 USD");
     assert_eq!(mirror.requests.load(SeqCst), 1);
@@ -104,6 +111,7 @@ async fn prices_arrive_after_the_plan_and_outlast_a_restart_and_a_failed_refresh
 
     a_week_passes(Answer::Price("0.09")).await;
     shows("+9.00 USD").await;
+    assert_eq!(budget().await, State::Failure);
     assert_eq!(world.plans().len(), 1);
 
     let dir = tempfile::tempdir().unwrap();
