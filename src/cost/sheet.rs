@@ -67,6 +67,9 @@ pub fn read(file: &str, reader: impl Read, mut each: impl FnMut(Row)) -> Result<
 
 fn columns(record: &StringRecord) -> Result<Vec<String>, String> {
     let names: Vec<String> = record.iter().map(|name| name.trim().to_lowercase()).collect();
+    if names.iter().any(|name| name.contains('\r')) {
+        return Err("lines end in a bare carriage return; save the file with LF or CRLF".into());
+    }
     match REQUIRED.iter().find(|required| !names.iter().any(|name| name == *required)) {
         Some(name) => Err(format!("no column {name}; the header needs {}", REQUIRED.join(","))),
         None => Ok(names),

@@ -38,6 +38,10 @@ fn errors_name_the_file_the_line_and_the_cause() {
     }
     for (bytes, cause) in [
         (&b""[..], "line 1: the file is empty"),
+        (
+            b"cloud,service,sku,region,unit,price,currency,source\raws",
+            "line 1: lines end in a bare",
+        ),
         (b"cloud,service\n", "line 1: no column sku"),
         (b"\xff\xfec\0l\0", "line 1: cannot be read"),
     ] {
