@@ -32,6 +32,8 @@ resource "terraform_data" "chatty" {
   for_each = toset([nonsensitive(var.marked)])
   input    = [local.db_password, "ticket-4711", "SERVER_SECRET"]
 
+  depends_on = ["terraform_data.marked"] # SERVER_SECRET
+
   provisioner "local-exec" {
     command = "echo key=${each.key} SERVER_SECRET; echo $DATABASE | cut -d@ -f1 | cut -d: -f3; echo x${each.key} | base64"
   }
@@ -64,7 +66,9 @@ async fn secrets_reach_no_comment_and_no_log(setup: Setup) {
     hold.reached().await;
     let live = log(&world, &mr, "plan").await;
     has(&live, "Its output is held");
+    // Validation quotes the line with the deprecated reference. The format diff comes last.
     has(&live, "# (redacted)");
+    lacks(&live, "db_password=");
     hold.release().await;
 
     let report = mr.report("app").await;
@@ -77,6 +81,7 @@ async fn secrets_reach_no_comment_and_no_log(setup: Setup) {
 
     let logs = [log(&world, &mr, "plan").await, log(&world, &mr, "apply").await];
     has(&logs[0], "readable-two");
+    has(&logs[0], r#"db_password="(redacted)""#);
     has(&logs[1], "Apply complete!");
     let history = world.webhooks().into_iter().flat_map(|webhook| webhook.body).collect();
     let encoded = STANDARD.encode("xmarked-value-two\n");
