@@ -27,6 +27,8 @@ pub const LOCK_TIMEOUT: &str = "-lock-timeout=5m";
 /// Local execution takes this flag. Remote execution refuses it, before it uploads anything.
 const LOCAL_ONLY: &str = "-parallelism=11";
 
+const LOCK_RACES: usize = 3;
+
 type Secrets = BTreeSet<String>;
 
 pub async fn run(session: &mut Session<'_>, args: &[String], preview: bool) -> Result<Outcome> {
@@ -80,7 +82,12 @@ async fn plan(
         .args(spec.task.root.config.var_files.iter().map(|file| format!("-var-file={file}")))
         .args(args);
     let call = if is_prepared { call } else { terragrunt::fetching(call, spec) };
-    let held = session.hold(call).await?;
+    let mut held = session.hold(call.clone()).await?;
+    for _ in 0..LOCK_RACES {
+        if held.code == Some(FAILED) && raced_for_local_lock(&session.dir.private("held")) {
+            held = session.hold(call.clone()).await?;
+        }
+    }
     // An engine that fails may still print a part of a plan, and save it.
     let is_saved = held.code == Some(HAS_CHANGES) || spec.work.plan_file().exists();
     let read =
@@ -121,6 +128,13 @@ async fn plan(
         mocked,
     };
     Ok((result, secrets))
+}
+
+/// The `local` backend does not wait for a lock whose holder is yet to describe it, or is letting go.
+fn raced_for_local_lock(output: &Path) -> bool {
+    let mut text = String::new();
+    let _ = File::open(output).and_then(|file| file.take(4096).read_to_string(&mut text));
+    ["resource temporarily unavailable", ".lock.info:"].iter().all(|sign| text.contains(sign))
 }
 
 /// From here on, the session masks the plan's secrets.

@@ -108,6 +108,13 @@ async fn a_move_that_cannot_be_told_is_warned_of_and_a_wrong_destroy_is_not_gree
     let world = setup.rules(&no_requirements()).start().await;
     let mr = world.open("alice", [write("old/main.tf", backend), add("old", "kept")]).await;
     mr.say("alice", "apply").await;
+    // Both roots are planned on one state at once, and one of them loses the race for its lock.
+    let (lost, error) =
+        (world.state_dir().join("lost"), "resource temporarily unavailable a.lock.info:");
+    world.before_engine(
+        "plan",
+        &format!("! mkdir {lost:?} 2>/dev/null || {{ echo {error}; exit 1; }}"),
+    );
     mr.push("alice", [rename("old", "new")]).await;
     has(&mr.report("old").await, "**This root may only have moved** to `new`");
     has(&mr.report("new").await, "no changes");

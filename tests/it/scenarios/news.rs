@@ -183,8 +183,12 @@ async fn polling_is_free_while_all_is_quiet_and_obeys_the_rate_limit(setup: Setu
     })
     .await;
 
-    sim.leave_quota(0, 3);
-    poll_until("a refusal", async || sim.quota_refusals() > 0).await;
+    // Again and again: a round that is told of it in a good answer pauses without being refused.
+    poll_until("a refusal", async || {
+        sim.leave_quota(0, 3);
+        sim.quota_refusals() > 0
+    })
+    .await;
     let reply = world.without_settling(mr.say("alice", "mangrove help")).await;
     awaited(&mr, reply, "cancel").await;
     assert!(sim.quota_refusals() <= 2, "{} refusals", sim.quota_refusals());
