@@ -23,11 +23,13 @@ struct Setting {
     origin: String,
 }
 
-/// Parses the process's arguments, layering the other sources under those of `subcommand`.
+/// Parses the process's arguments, layering the other sources under those of a `layered` subcommand.
 /// Also returns the files that secrets were read from.
-pub fn parse<P: Parser>(subcommand: &str) -> Result<(P, Vec<PathBuf>)> {
-    let command = P::command().mut_subcommand(subcommand, |flags| {
-        secrets::with_file_flags(flags.mut_args(accept_true_or_false))
+pub fn parse<P: Parser>(layered: &[&str]) -> Result<(P, Vec<PathBuf>)> {
+    let command = layered.iter().fold(P::command(), |command, subcommand| {
+        command.mut_subcommand(subcommand, |flags| {
+            secrets::with_file_flags(flags.mut_args(accept_true_or_false))
+        })
     });
     let mut secret_files = Vec::new();
     let mut arguments: Vec<OsString> = std::env::args_os().collect();
@@ -35,8 +37,8 @@ pub fn parse<P: Parser>(subcommand: &str) -> Result<(P, Vec<PathBuf>)> {
         .clone()
         .try_get_matches_from(&arguments)
         .unwrap_or_else(|error| without_stray_value(error).exit());
-    if let (Some(flags), Some(given)) =
-        (command.find_subcommand(subcommand), matches.subcommand_matches(subcommand))
+    if let Some((subcommand, given)) = matches.subcommand().filter(|it| layered.contains(&it.0))
+        && let Some(flags) = command.find_subcommand(subcommand)
     {
         secrets::move_out_of_arguments(flags, given)?;
         let config = given.get_one::<PathBuf>("config").cloned();

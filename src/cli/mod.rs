@@ -47,7 +47,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run() -> Result<()> {
-    let (cli, secret_files) = layers::parse::<Cli>("server")?;
+    let (cli, secret_files) = layers::parse::<Cli>(&["server"])?;
     match cli {
         Cli::Server(settings) => {
             let runtime = Builder::new_multi_thread().enable_all().build()?;

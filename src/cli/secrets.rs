@@ -74,6 +74,8 @@ pub fn move_out_of_arguments(flags: &Command, given: &ArgMatches) -> Result<()> 
         for value in given.get_raw(id).into_iter().flatten() {
             if is_secret(flag) && !value.is_empty() {
                 variables.push((variable_name(SETTING_PREFIXES[0], long(flag)), value));
+            } else if flag.is_positional() {
+                arguments.push(value.to_owned());
             } else {
                 let mut argument = OsString::from(format!("--{}=", long(flag)));
                 argument.push(value);

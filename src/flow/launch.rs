@@ -65,6 +65,8 @@ impl Supervisor<'_> {
             work: self.work.clone(),
             confinement: app.sandbox.as_ref().map(|sandbox| sandbox.confinement(&mirror)),
             distribution,
+            program: distribution.program().into(),
+            version: None,
             timeout: match task.action {
                 Action::Apply { .. } => app.settings.apply_timeout,
                 Action::FindLock => FIND_LOCK_TIMEOUT,

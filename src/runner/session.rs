@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
+use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
@@ -216,7 +217,8 @@ impl<'a> Session<'a> {
         if logging == Logging::Held {
             self.log.say("[Its output is held until the secrets in it are known.]");
         }
-        let mut command = Command::new(program);
+        let is_engine = program == spec.distribution.program();
+        let mut command = Command::new(if is_engine { &spec.program } else { Path::new(program) });
         command
             .args(args())
             .current_dir(dir)

@@ -17,6 +17,10 @@ pub struct Spec {
     pub work: WorkDir,
     pub confinement: Option<Confinement>,
     pub distribution: Distribution,
+    /// The engine's binary: a path, or a name to look for on `PATH`. Its file name may carry a version.
+    pub program: PathBuf,
+    /// The version that the server chose `program` for, if it chose by version.
+    pub version: Option<String>,
     /// The run keeps to this by itself, so that it holds while the server is away.
     pub timeout: Duration,
     /// Variables for the step that fetches modules, and for no other.

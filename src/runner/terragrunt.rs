@@ -48,7 +48,8 @@ pub fn environment(spec: &Spec) -> Vec<(String, String)> {
     let rewrites = rewrites.join(" ");
     // Not `GIT_CONFIG_COUNT`, which the login for other repositories takes.
     let git = (!rewrites.is_empty()).then_some(("GIT_CONFIG_PARAMETERS", rewrites.as_str()));
-    let all = SETTINGS.into_iter().chain([("TG_TF_PATH", spec.distribution.program())]).chain(git);
+    let engine = spec.program.to_string_lossy();
+    let all = SETTINGS.into_iter().chain([("TG_TF_PATH", &*engine)]).chain(git);
     all.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
 }
 
