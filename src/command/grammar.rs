@@ -1,8 +1,11 @@
 //! The table of commands, which both the parser and the help text read.
 
+use clap::ValueEnum;
+
 use super::target::FLAGS;
 use super::words::{Word, Words, flag_name, free_text, split_first};
 use super::{Command, Mistake, Outcome, Target, WaiverChange, engine_args};
+use crate::model::{MergeMethod, MergeWish};
 
 struct Verb {
     name: &'static str,
@@ -20,9 +23,9 @@ const VERBS: [Verb; 8] = [
     },
     Verb {
         name: "apply",
-        usage: " [TARGET]",
-        does: "Applies the plans on show.",
-        read: |words| Ok(Command::Apply { target: only_target(words)? }),
+        usage: " [TARGET] [--auto-merge-disabled]",
+        does: "Applies the plans on show. `--auto-merge-method METHOD` says how to automerge.",
+        read: read_apply,
     },
     Verb {
         name: "skip",
@@ -56,6 +59,10 @@ const VERBS: [Verb; 8] = [
     },
     Verb { name: "help", usage: "", does: "Shows this table.", read: read_help },
 ];
+
+/// The flags that one command or another takes beside its target.
+const OPTIONS: [&str; 4] =
+    ["auto-merge-disabled", "auto-merge-method", "clear-policy-approval", "policy-set"];
 
 /// Commands of Atlantis and of the engines, which someone may well expect of us.
 const FOREIGN_VERBS: [&str; 6] = ["destroy", "import", "init", "state", "validate", "version"];
@@ -113,7 +120,7 @@ pub(super) fn starts_with_known_flag(text: &str) -> bool {
     flag_name(text).is_some_and(|name| {
         FLAGS.iter().any(|flag| flag.is_called(name))
             || engine_args::is_allowed(name)
-            || matches!(name, "policy-set" | "clear-policy-approval")
+            || OPTIONS.contains(&name)
     })
 }
 
@@ -125,6 +132,34 @@ fn read_plan(mut words: Words) -> Result<Command, Mistake> {
         Vec::new()
     };
     Ok(Command::Plan { target, args })
+}
+
+fn read_apply(mut words: Words) -> Result<Command, Mistake> {
+    let mut merge = MergeWish::Default;
+    let target = Target::read_among(&mut words, |words, flag, value| {
+        let wish = match (flag, value) {
+            ("auto-merge-disabled", None) => MergeWish::Disabled,
+            ("auto-merge-method", value) => {
+                let value = words.value(flag, value)?;
+                let method = MergeMethod::from_str(&value, true);
+                let (flag, expected) = (flag.into(), "merge, rebase or squash");
+                MergeWish::Method(method.map_err(|_| Mistake::BadValue {
+                    flag,
+                    value,
+                    expected,
+                })?)
+            }
+            _ => return Ok(false),
+        };
+        match std::mem::replace(&mut merge, wish) {
+            MergeWish::Default => Ok(true),
+            _ => Err(Mistake::TwoMergeWishes),
+        }
+    })?;
+    if has_arguments(&mut words)? {
+        return Err(Mistake::ArgumentsNeedPlan);
+    }
+    Ok(Command::Apply { target, merge })
 }
 
 fn only_target(mut words: Words) -> Result<Target, Mistake> {

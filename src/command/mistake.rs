@@ -35,6 +35,8 @@ pub enum Mistake {
         "Clearing a state lock needs a root and then the lock's id; write force-unlock -d DIR ID."
     )]
     IncompleteForceUnlock,
+    #[error("Write either --auto-merge-disabled or one --auto-merge-method, not both.")]
+    TwoMergeWishes,
     #[error("Only plan takes engine arguments; plan with them, then apply without.")]
     ArgumentsNeedPlan,
     #[error("{} is an engine argument; write it after \"plan --\".", shown_flag(.0))]

@@ -17,7 +17,7 @@ use text::Text;
 use trigger::Opening;
 pub use trigger::Triggers;
 
-use crate::model::LockId;
+use crate::model::{LockId, MergeWish};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Parsed {
@@ -37,6 +37,7 @@ pub enum Command {
     },
     Apply {
         target: Target,
+        merge: MergeWish,
     },
     /// The target is never [`Target::All`], and the reason is never empty.
     Skip {

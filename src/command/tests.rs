@@ -2,6 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::model::MergeMethod;
 
 fn read(body: &str) -> Parsed {
     parse(body, &Triggers::new("Infra-Bot[bot]", None))
@@ -12,7 +13,7 @@ fn place(dir: &str, workspace: Option<&str>) -> Target {
 }
 
 fn apply(target: Target) -> Parsed {
-    Parsed::Run(Command::Apply { target })
+    Parsed::Run(Command::Apply { target, merge: MergeWish::Default })
 }
 
 #[test]
@@ -107,12 +108,15 @@ fn targets() {
 #[test]
 fn the_other_commands() {
     let skip = |reason: &str| Command::Skip { target: place("a", None), reason: reason.into() };
+    let wish = |merge| Command::Apply { target: place("a", None), merge };
     for (body, command) in [
         ("unlock", Command::Unlock { target: Target::All }),
         ("/cancel -d a", Command::Cancel { target: place("a", None) }),
         ("skip -d a it's applied  by hand", skip("it's applied  by hand")),
         ("skip -d a “applied by hand”", skip("applied by hand")),
         ("skip -d a — can't", skip("can't")),
+        ("apply --auto-merge-disabled -d a", wish(MergeWish::Disabled)),
+        ("apply -d a —auto-merge-method=Squash", wish(MergeWish::Method(MergeMethod::Squash))),
         ("help", Command::Help),
         ("mangrove", Command::Help),
         ("mangrove --help", Command::Help),
@@ -170,6 +174,9 @@ fn mistakes_name_the_cause() {
         ("/skip no time", "needs a root"),
         ("/skip -d a", "and then a reason"),
         ("/skip -d a broken -w eu", "and then a reason"),
+        ("apply --auto-merge-method fast", "merge, rebase or squash"),
+        ("apply --auto-merge-disabled --auto-merge-method squash", "not both"),
+        ("/apply\n--auto-merge-disabled", "second line"),
         ("/apply -- -target=a.b", "Only plan"),
         ("/plan -destroy", r#"after "plan --""#),
         ("/plan -- -out=x", r#""-out" cannot be passed"#),
@@ -235,7 +242,7 @@ proptest! {
     ) {
         use Command::*;
         if let Parsed::Run(
-            Plan { target, .. } | Apply { target } | Skip { target, .. } | Unlock { target } | Cancel { target },
+            Plan { target, .. } | Apply { target, .. } | Skip { target, .. } | Unlock { target } | Cancel { target },
         ) = read(&format!("mangrove {verb}{before}{flag}{after}")) {
             prop_assert_ne!(target, Target::All);
         }

@@ -15,7 +15,7 @@ use crate::config::Requirement;
 use crate::gate::{
     Facts, Ledger, Moment, Observation, Order, Stage, Unmet, Wait, may_force_unlock, may_skip,
 };
-use crate::model::{Comment, LockId, RootId};
+use crate::model::{Comment, LockId, MergeWish, RootId};
 use crate::report::{Answer, Post, Verb};
 use crate::store::{ClaimedJob, Message};
 
@@ -48,7 +48,7 @@ pub(super) async fn handle(
     let (verb, target) = match &command {
         Command::Help => return reply(app, job, Some(reporter.help(comment.id))).await,
         Command::Plan { target, .. } => (Verb::Plan, target),
-        Command::Apply { target } => (Verb::Apply, target),
+        Command::Apply { target, .. } => (Verb::Apply, target),
         Command::Skip { target, .. } => (Verb::Skip, target),
         Command::Unlock { target } => (Verb::Unlock, target),
         Command::Cancel { target } => (Verb::Cancel, target),
@@ -69,7 +69,8 @@ pub(super) async fn handle(
         None => observe(app, job).await?,
     };
     let moment = Moment { by_forge: comment.written_at, by_us: received_at };
-    let order = Order { comment: comment.id, by: comment.author.clone(), moment };
+    let merge = if let Command::Apply { merge, .. } = command { merge } else { MergeWish::Default };
+    let order = Order { comment: comment.id, by: comment.author.clone(), moment, merge };
     let request = Request { app, job, order, ledger: observed(stored, &observation), observation };
 
     let obstacles = request.ledger.obstacles();

@@ -62,7 +62,8 @@ mod tests {
     fn listed(number: u64, opened: i64, updated: i64, base: &str) -> Listed {
         let [opened_at, updated_at] =
             [opened, updated].map(|at| Timestamp::from_second(at).unwrap());
-        let proposal = Proposal { head: None, base_branch: base.into(), draft: false };
+        let proposal =
+            Proposal { head: None, base_branch: base.into(), draft: false, labels: Vec::new() };
         Listed { number: MrNumber(number), proposal, opened_at, updated_at }
     }
 

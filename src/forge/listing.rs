@@ -40,6 +40,7 @@ pub struct Proposal {
     pub head: Option<CommitId>,
     pub base_branch: String,
     pub draft: bool,
+    pub labels: Vec<String>,
 }
 
 /// A comment as it reads now.

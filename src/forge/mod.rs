@@ -34,7 +34,7 @@ use crate::model::{
 /// What a verified webhook says. Only a comment is taken at its word; the rest are hints to re-read.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Event {
-    /// Opened, reopened, pushed to, retargeted, closed, merged, or its draft flag changed.
+    /// Opened, reopened, pushed to, retargeted, labelled, closed, merged, or its draft flag changed.
     Changed {
         repo: Repo,
         number: MrNumber,

@@ -28,6 +28,21 @@ pub fn state(is_open: bool, is_merged: bool, merge_commit: Option<&str>) -> MrSt
     }
 }
 
+/// Gitea sends null for none.
+#[derive(Default, Deserialize)]
+pub struct Labels(Option<Vec<Label>>);
+
+#[derive(Deserialize)]
+struct Label {
+    name: String,
+}
+
+impl Labels {
+    pub fn names(self) -> Vec<String> {
+        self.0.into_iter().flatten().map(|label| label.name).collect()
+    }
+}
+
 /// A pull request in a listing.
 #[derive(Deserialize)]
 pub struct Row {
@@ -36,6 +51,8 @@ pub struct Row {
     draft: bool,
     head: Head,
     base: Base,
+    #[serde(default)]
+    labels: Labels,
     created_at: Timestamp,
     updated_at: Timestamp,
 }
@@ -58,9 +75,10 @@ struct Identified {
 }
 
 pub fn listed(rows: Vec<Row>, repo: &Repo) -> Result<Vec<Listed>> {
-    let read = |Row { number, draft, head, base, created_at, updated_at }| {
+    let read = |Row { number, draft, head, base, labels, created_at, updated_at }| {
         ensure_within(repo, base.repo.id)?;
-        let proposal = Proposal { head: head.sha.parse().ok(), base_branch: base.branch, draft };
+        let (head, labels) = (head.sha.parse().ok(), labels.names());
+        let proposal = Proposal { head, base_branch: base.branch, draft, labels };
         Ok(Listed { number, proposal, opened_at: created_at, updated_at })
     };
     rows.into_iter().map(read).collect()

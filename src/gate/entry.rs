@@ -14,7 +14,9 @@ use super::locks::{Standing, Taken};
 use super::outcome::{Failure, Inspection, PlanResult, StateHome};
 use super::sequence::Sequence;
 use crate::config::Requirement;
-use crate::model::{CommentId, CommitId, Digest, Hasher, Revision, RunId, StateKey, User};
+use crate::model::{
+    CommentId, CommitId, Digest, Hasher, MergeWish, Revision, RunId, StateKey, User,
+};
 use crate::roots::{Role, Root};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -164,6 +166,7 @@ pub struct Order {
     pub comment: CommentId,
     pub by: User,
     pub moment: Moment,
+    pub merge: MergeWish,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -98,7 +98,8 @@ mod tests {
             ledger.finish(task, planned(Vec::new(), "text"));
         }
         let moment = Moment { by_forge: at(0), by_us: at(0) };
-        let order = Order { comment: CommentId(1), by: user("bob"), moment };
+        let order =
+            Order { comment: CommentId(1), by: user("bob"), moment, merge: Default::default() };
         for (name, run) in ["applied", "queued"].into_iter().zip(run_ids()) {
             ledger.entries.get_mut(&root_id(name)).unwrap().queue_apply(order.clone(), run);
         }

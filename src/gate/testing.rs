@@ -60,6 +60,7 @@ pub fn planning(roots: impl IntoIterator<Item = RootId>) -> (Ledger, Vec<Task>) 
         head: head.clone(),
         head_branch: "change".into(),
         base_branch: "main".into(),
+        labels: Vec::new(),
     });
     let tree = "b".repeat(40).parse().unwrap();
     let revision = Revision { base: head.clone(), commit: head.clone(), head, tree };

@@ -16,6 +16,14 @@ pub struct MergeRequest {
     pub head: CommitId,
     pub head_branch: String,
     pub base_branch: String,
+    pub labels: Vec<String>,
+}
+
+impl MergeRequest {
+    /// Whatever its case, as on GitHub. Labels only ever hold things back, so a wide match is safe.
+    pub fn has_label(&self, name: &str) -> bool {
+        self.labels.iter().any(|label| label.to_lowercase() == name.to_lowercase())
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,6 +5,7 @@ mod digest;
 mod engine;
 mod ids;
 mod merge_request;
+mod merging;
 mod object;
 mod path;
 mod repo;
@@ -19,6 +20,7 @@ pub use ids::{CommentId, MrNumber, RunId, SubjectId};
 pub use merge_request::{
     Comment, MergeRequest, MrState, Review, Source, User, Verdict, Visibility,
 };
+pub use merging::{MergeMethod, MergeWish};
 pub use object::{CommitId, ObjectId, Revision};
 pub use path::RepoPath;
 pub use repo::{Host, Repo};

@@ -44,6 +44,8 @@ pub struct Pull {
     user: Account,
     pub head: Head,
     base: Base,
+    #[serde(default)]
+    labels: pulls::Labels,
 }
 
 #[derive(Deserialize)]
@@ -118,6 +120,7 @@ impl From<Pull> for MergeRequest {
             head: sha,
             head_branch: if name.starts_with("refs/") && !label.is_empty() { label } else { name },
             base_branch: pull.base.branch,
+            labels: pull.labels.names(),
         }
     }
 }

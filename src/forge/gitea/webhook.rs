@@ -29,9 +29,11 @@ pub fn read(
     Ok(match (event_name(headers).unwrap_or_default(), action(json)?.as_str()) {
         ("push", _) => parse::<Push>(json)?.event(repo()?),
         // A new base and a new draft flag both come as `edited`.
-        ("pull_request", "opened" | "reopened" | "synchronized" | "closed" | "edited") => {
-            Event::Changed { repo: repo()?, number: number()? }
-        }
+        (
+            "pull_request",
+            "opened" | "reopened" | "synchronized" | "closed" | "edited" | "label_updated"
+            | "label_cleared",
+        ) => Event::Changed { repo: repo()?, number: number()? },
         ("pull_request_approved" | "pull_request_rejected", _) => {
             Event::Reviewed { repo: repo()?, number: number()? }
         }

@@ -36,6 +36,8 @@ pub struct Pull {
     user: Option<Account>,
     pub head: Head,
     pub base: Base,
+    #[serde(default)]
+    labels: pulls::Labels,
     pub mergeable: Option<bool>,
     #[serde(default)]
     pub mergeable_state: String,
@@ -94,6 +96,7 @@ impl From<Pull> for MergeRequest {
             head: pull.head.sha,
             head_branch: pull.head.branch,
             base_branch: pull.base.branch,
+            labels: pull.labels.names(),
         }
     }
 }

@@ -31,7 +31,7 @@ pub fn read(
         (
             "pull_request",
             "opened" | "reopened" | "synchronize" | "closed" | "ready_for_review"
-            | "converted_to_draft",
+            | "converted_to_draft" | "labeled" | "unlabeled",
         ) => Event::Changed { repo: repo()?, number: number()? },
         ("pull_request", "edited") if parse::<Edit>(json)?.is_retarget() => {
             Event::Changed { repo: repo()?, number: number()? }

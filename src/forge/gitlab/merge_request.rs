@@ -47,13 +47,20 @@ pub struct Row {
     draft: bool,
     sha: Option<CommitId>,
     target_branch: String,
+    #[serde(default)]
+    labels: Vec<String>,
     created_at: Timestamp,
     updated_at: Timestamp,
 }
 
 impl From<Row> for Listed {
     fn from(row: Row) -> Self {
-        let proposal = Proposal { head: row.sha, base_branch: row.target_branch, draft: row.draft };
+        let proposal = Proposal {
+            head: row.sha,
+            base_branch: row.target_branch,
+            draft: row.draft,
+            labels: row.labels,
+        };
         Self { number: row.iid, proposal, opened_at: row.created_at, updated_at: row.updated_at }
     }
 }
@@ -70,6 +77,8 @@ pub struct Details {
     pub sha: Option<CommitId>,
     source_branch: String,
     target_branch: String,
+    #[serde(default)]
+    labels: Vec<String>,
     /// Null once a fork is deleted.
     source_project_id: Option<u64>,
     target_project_id: u64,
@@ -124,6 +133,7 @@ impl Details {
             head,
             head_branch: self.source_branch,
             base_branch: self.target_branch,
+            labels: self.labels,
         })
     }
 }

@@ -135,7 +135,7 @@ impl MrHook {
             changed.filter(|key| !["updated_at", "updated_by_id"].contains(key)).peekable();
         self.object_attributes.oldrev.is_none()
             && named.peek().is_some()
-            && named.all(|key| ["labels", "assignees", "milestone_id"].contains(&key))
+            && named.all(|key| ["assignees", "milestone_id"].contains(&key))
     }
 }
 

@@ -147,7 +147,8 @@ fn github_events() {
         ("pull_request", edit("base"), "changed"),
         ("pull_request", edit("title"), "ignored"),
         ("pull_request", json!({ "/action": "reopened" }), "changed"),
-        ("pull_request", json!({ "/action": "labeled" }), "ignored"),
+        ("pull_request", json!({ "/action": "labeled" }), "changed"),
+        ("pull_request", json!({ "/action": "assigned" }), "ignored"),
         ("issue_comment", json!({ "/action": "created" }), "9 by bob(2)"),
         ("issue_comment", json!({ "/action": "edited" }), "ignored"),
         ("issue_comment", json!({ "/action": "deleted" }), "deleted hub.test/a/b(5) 7: 9"),
@@ -160,7 +161,7 @@ fn github_events() {
 fn gitea_events() {
     let cases = [
         ("pull_request", json!({ "/action": "edited" }), "changed"),
-        ("pull_request", json!({ "/action": "label_updated" }), "ignored"),
+        ("pull_request", json!({ "/action": "label_updated" }), "changed"),
         ("pull_request_rejected", json!({ "/action": "reviewed" }), "reviewed"),
         ("pull_request_comment", json!({ "/action": "reviewed" }), "ignored"),
         ("issue_comment", json!({ "/action": "created" }), "9 by bob(2)"),
@@ -184,9 +185,10 @@ fn gitlab_events() {
     let created = |time: &str| json!({ "/object_attributes/action": "create", "/object_attributes/created_at": time });
     let cases = [
         (mr, update(json!({}), Value::Null), "changed"),
-        (mr, update(json!({ "labels": {}, "updated_at": {} }), Value::Null), "ignored"),
-        (mr, update(json!({ "labels": {}, "draft": {} }), Value::Null), "changed"),
-        (mr, update(json!({ "labels": {} }), json!(sha('b'))), "changed"),
+        (mr, update(json!({ "labels": {}, "updated_at": {} }), Value::Null), "changed"),
+        (mr, update(json!({ "assignees": {}, "updated_at": {} }), Value::Null), "ignored"),
+        (mr, update(json!({ "assignees": {}, "draft": {} }), Value::Null), "changed"),
+        (mr, update(json!({ "assignees": {} }), json!(sha('b'))), "changed"),
         (mr, set("action", json!("unapproved")), "reviewed"),
         (note, json!({}), "9 by bob(2)"),
         (note, set("updated_at", json!("2026-01-01T10:00:01Z")), "ignored"),

@@ -87,6 +87,8 @@ pub enum Change<'a> {
     Close,
     Reopen,
     Retarget(&'a str),
+    Label(&'a str),
+    Unlabel(&'a str),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -131,6 +131,21 @@ impl Gitea {
         *self.awaited.lock().unwrap() = self.courier.count();
     }
 
+    async fn set_label(&self, user: &str, mr: u64, name: &str, is_set: bool) {
+        let labels = format!("{REPO}/labels");
+        let label = match self.list(&labels).await.into_iter().find(|it| it["name"] == name) {
+            Some(label) => label,
+            None => self.post(ADMIN, &labels, json!({"name": name, "color": "#aaaaaa"})).await,
+        };
+        let (path, id) = (format!("{REPO}/issues/{mr}/labels"), &label["id"]);
+        if is_set {
+            self.post(user, &path, json!({"labels": [id]})).await;
+        } else {
+            self.ask(user, Method::DELETE, &format!("{path}/{id}"), Value::Null).await.unwrap();
+        }
+        self.expect(&[("pull_request_label", "/number", json!(mr))]).await;
+    }
+
     /// Takes Gitea's deliveries and hands them to the courier.
     fn relay(&self) -> String {
         let courier = self.courier.clone();
@@ -260,6 +275,8 @@ impl Forge for Gitea {
             Change::Close => (json!({"state": "closed"}), "closed"),
             Change::Reopen => (json!({"state": "open"}), "reopened"),
             Change::Retarget(base) => (json!({"base": base}), "edited"),
+            Change::Label(name) => return self.set_label(user, mr, name, true).await,
+            Change::Unlabel(name) => return self.set_label(user, mr, name, false).await,
         };
         self.ask(user, Method::PATCH, &format!("{REPO}/pulls/{mr}"), fields).await.unwrap();
         self.expect(&[("pull_request", "/action", json!(action))]).await;

@@ -84,6 +84,14 @@ impl<'a> Mr<'a> {
         self.change(Change::Retarget(base)).await;
     }
 
+    pub async fn label(&self, name: &str) {
+        self.change(Change::Label(name)).await;
+    }
+
+    pub async fn unlabel(&self, name: &str) {
+        self.change(Change::Unlabel(name)).await;
+    }
+
     async fn change(&self, change: Change<'_>) {
         self.world.act(self.world.forge.change(&self.author, self.number, change)).await;
     }

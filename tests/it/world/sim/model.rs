@@ -58,6 +58,7 @@ pub struct Pull {
     pub source: Branch,
     pub base: String,
     pub draft: bool,
+    pub labels: Vec<String>,
     pub phase: Phase,
     /// One for each head so far.
     pub versions: Vec<Version>,
@@ -153,6 +154,8 @@ pub enum PullEvent {
     Moved { before: String },
     Readied,
     Retargeted { from: String },
+    Labelled,
+    Unlabelled,
     Closed,
     Reopened,
     Merged,

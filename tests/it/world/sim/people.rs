@@ -78,6 +78,7 @@ impl Forge for Sim {
                 source: source.clone(),
                 base: base.into(),
                 draft,
+                labels: Vec::new(),
                 phase: Phase::Open,
                 versions: Vec::new(),
                 reviews: Vec::new(),
@@ -108,6 +109,14 @@ impl Forge for Sim {
                     pull.phase = Phase::Open;
                     self.follow_source(model, number);
                     PullEvent::Reopened
+                }
+                Change::Label(name) => {
+                    pull.labels.push(name.into());
+                    PullEvent::Labelled
+                }
+                Change::Unlabel(name) => {
+                    pull.labels.retain(|label| label != name);
+                    PullEvent::Unlabelled
                 }
                 Change::Retarget(base) => {
                     PullEvent::Retargeted { from: std::mem::replace(&mut pull.base, base.into()) }

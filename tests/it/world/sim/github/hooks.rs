@@ -77,6 +77,8 @@ fn pull_action(what: &PullEvent, head: &str) -> Value {
         PullEvent::Retargeted { from } => {
             json!({"action": "edited", "changes": {"base": {"ref": {"from": from}}}})
         }
+        PullEvent::Labelled => json!({"action": "labeled"}),
+        PullEvent::Unlabelled => json!({"action": "unlabeled"}),
         PullEvent::Closed | PullEvent::Merged => json!({"action": "closed"}),
         PullEvent::Reopened => json!({"action": "reopened"}),
     }

@@ -95,11 +95,19 @@ pub fn repository_at(model: &Model, id: u64, path: &str, owner: Value) -> Value 
 fn thread(model: &Model, pull: &Pull) -> Value {
     let (number, open) = (pull.number, pull.phase == Phase::Open);
     let updated = time(model.updated_at(pull, jiff::SignedDuration::ZERO));
+    let label = |(id, name): (u64, &String)| {
+        json!({
+            "id": id, "node_id": format!("LA_{id}"), "url": api(model, &format!("labels/{id}")),
+            "name": name, "description": "", "color": "aaaaaa", "default": false,
+            "archived_at": null, "archived_by": null,
+        })
+    };
+    let labels: Value = (1..).zip(&pull.labels).map(label).collect();
     json!({
         "id": 9000 + number, "node_id": format!("PR_{number}"), "number": number, "title": "A change",
         "body": null, "state": if open { "open" } else { "closed" }, "draft": pull.draft, "locked": false,
         "user": user(model, pull.author), "author_association": "MEMBER",
-        "assignee": null, "milestone": null, "labels": [], "html_url": page(model, number),
+        "assignee": null, "milestone": null, "labels": labels, "html_url": page(model, number),
         "comments": model.notes_on(number).count(), "created_at": time(pull.versions[0].at),
         "updated_at": updated, "closed_at": (!open).then_some(&updated),
     })

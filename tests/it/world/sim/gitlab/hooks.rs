@@ -63,6 +63,11 @@ fn payload(model: &Model, event: &Event) -> Option<(&'static str, Value)> {
                     let change = json!({"previous": from, "current": model.pull(*number).base});
                     ("update", json!({"target_branch": change}))
                 }
+                PullEvent::Labelled | PullEvent::Unlabelled => {
+                    let labels = model.pull(*number).labels.iter();
+                    let current: Value = labels.map(|name| json!({"title": name})).collect();
+                    ("update", json!({"labels": {"current": current}}))
+                }
                 PullEvent::Closed => ("close", json!({})),
                 PullEvent::Reopened => ("reopen", json!({})),
                 PullEvent::Merged => ("merge", json!({})),

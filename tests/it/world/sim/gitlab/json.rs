@@ -64,7 +64,7 @@ pub fn merge_request(model: &Model, pull: &Pull, detailed_merge_status: &str) ->
     let fields = json!({
         "project_id": REPO_ID, "author": user(model, pull.author), "sha": pull.head(),
         "web_url": page(model, pull.number), "detailed_merge_status": detailed_merge_status,
-        "head_pipeline": pipeline,
+        "head_pipeline": pipeline, "labels": pull.labels,
     });
     merged([attributes(model, pull), fields])
 }
