@@ -1,18 +1,19 @@
 //! Fills in flags from the environment and the settings file, so that every flag has all three forms.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::builder::BoolishValueParser;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, Command, Parser};
-use serde_json::Value;
+use tracing::{info, warn};
 
 use super::secrets;
-use crate::config::{SETTING_PREFIXES, read_settings_file};
+use crate::config::{
+    Fate, FileSetting, SETTING_PREFIXES, Settings, Variable, read_settings_file, variable_name,
+};
 
 pub const HELP: &str = "A flag that is not given is read from MANGROVE_<FLAG>, then from \
     ATLANTIS_<FLAG>, then from the --config file. For example, --data-dir is MANGROVE_DATA_DIR.";
@@ -26,11 +27,8 @@ struct Setting {
 /// Parses the process's arguments, layering the other sources under those of a `layered` subcommand.
 /// Also returns the files that secrets were read from.
 pub fn parse<P: Parser>(layered: &[&str]) -> Result<(P, Vec<PathBuf>)> {
-    let command = layered.iter().fold(P::command(), |command, subcommand| {
-        command.mut_subcommand(subcommand, |flags| {
-            secrets::with_file_flags(flags.mut_args(accept_true_or_false))
-        })
-    });
+    let command =
+        layered.iter().fold(P::command(), |command, name| command.mut_subcommand(name, lenient));
     let mut secret_files = Vec::new();
     let mut arguments: Vec<OsString> = std::env::args_os().collect();
     let matches = command
@@ -50,12 +48,8 @@ pub fn parse<P: Parser>(layered: &[&str]) -> Result<(P, Vec<PathBuf>)> {
                 continue;
             }
             let variable = names(flag).find_map(from_environment);
-            let settings = match &variable {
-                Some(setting) => std::slice::from_ref(setting),
-                None => names(flag).find_map(|name| file.get(name)).map_or(&[][..], Vec::as_slice),
-            };
-            for setting in settings {
-                arguments.push(checked(flags, flag, setting)?);
+            for setting in variable.map_or_else(|| in_file(&file, flag), |it| vec![it]) {
+                arguments.push(checked(flags, flag, &setting)?);
             }
         }
         let layered = flags.clone().get_matches_from(arguments.iter().skip(1));
@@ -76,6 +70,16 @@ fn without_stray_value(error: clap::Error) -> clap::Error {
     }
 }
 
+/// Takes flags as Atlantis does: the last of a repeated one wins, and choices are in any case.
+fn lenient(flags: Command) -> Command {
+    let any_case = |flag: Arg| match flag.get_action().takes_values() {
+        true => flag.ignore_case(true),
+        false => flag,
+    };
+    secrets::with_file_flags(flags.mut_args(accept_true_or_false).mut_args(any_case))
+        .args_override_self(true)
+}
+
 /// Switches also take `--flag=false`, as variables, files and Atlantis's users write them.
 fn accept_true_or_false(flag: Arg) -> Arg {
     if !matches!(flag.get_action(), ArgAction::SetTrue) {
@@ -84,50 +88,47 @@ fn accept_true_or_false(flag: Arg) -> Arg {
     let flag =
         flag.action(ArgAction::Set).value_parser(BoolishValueParser::new()).value_name("BOOL");
     let flag = flag.num_args(0..=1).require_equals(true).default_missing_value("true");
-    flag.default_value("false").hide_default_value(true).hide_possible_values(true)
+    match flag.get_default_values() {
+        [] => flag.default_value("false").hide_default_value(true),
+        _ => flag,
+    }
+    .hide_possible_values(true)
 }
 
 fn names(flag: &Arg) -> impl Iterator<Item = &str> {
     flag.get_long().into_iter().chain(flag.get_all_aliases().unwrap_or_default())
 }
 
-pub fn variable_name(prefix: &str, flag: &str) -> String {
-    format!("{prefix}{}", flag.to_ascii_uppercase().replace('-', "_"))
-}
-
 fn from_environment(flag: &str) -> Option<Setting> {
     SETTING_PREFIXES.iter().find_map(|prefix| {
         let origin = variable_name(prefix, flag);
         let value = std::env::var(&origin).ok()?;
-        // Kubernetes sets MANGROVE_PORT=tcp://… for a service of that name.
-        let injected = value.starts_with("tcp://") || value.starts_with("udp://");
-        (!value.is_empty() && !injected).then_some(Setting { value, origin })
+        let is_set = !value.is_empty() && Variable::of(&origin, &value) != Variable::Injected;
+        is_set.then_some(Setting { value, origin })
     })
 }
 
-fn from_file(path: &Path, flags: &Command) -> Result<BTreeMap<String, Vec<Setting>>> {
+fn from_file(path: &Path, flags: &Command) -> Result<Vec<FileSetting>> {
     let name = path.display().to_string();
     let bytes =
         std::fs::read(path).with_context(|| format!("cannot read the --config file {name}"))?;
-    let known: Vec<&str> = flags.get_arguments().flat_map(names).collect();
-    let mut settings = BTreeMap::new();
-    for (key, value) in read_settings_file(&name, &bytes)? {
-        if !known.contains(&key.as_str()) {
-            let nearest = known.iter().min_by_key(|flag| strsim::levenshtein(flag, &key));
-            bail!("{name}: `{key}` is not a flag; did you mean `{}`?", nearest.unwrap_or(&""));
-        }
-        let values = match value {
-            Value::Null => Vec::new(),
-            Value::Array(values) => values,
-            value => vec![value],
-        };
-        let setting = |value: Value| Setting {
-            value: value.as_str().map_or_else(|| value.to_string(), str::to_owned),
-            origin: format!("`{key}` in {name}"),
-        };
-        settings.insert(key.clone(), values.into_iter().map(setting).collect());
-    }
-    Ok(settings)
+    Ok(read_settings_file(&name, &bytes, &all_names(flags))?)
+}
+
+fn all_names(flags: &Command) -> Vec<&str> {
+    flags.get_arguments().flat_map(names).collect()
+}
+
+/// What the file gives a flag. A list is repeats of a flag that takes those, and else one value
+/// with commas.
+fn in_file(file: &[FileSetting], flag: &Arg) -> Vec<Setting> {
+    let found = names(flag).find_map(|name| file.iter().find(|setting| setting.flag == name));
+    let Some(FileSetting { values, origin, .. }) = found else { return Vec::new() };
+    let values = match flag.get_action() {
+        ArgAction::Set if values.len() > 1 => vec![values.join(",")],
+        _ => values.clone(),
+    };
+    values.into_iter().map(|value| Setting { value, origin: origin.clone() }).collect()
 }
 
 /// Tries a value by itself, so that a complaint names where it came from.
@@ -139,4 +140,24 @@ fn checked(flags: &Command, flag: &Arg, setting: &Setting) -> Result<OsString> {
         bail!("{}: {cause}", setting.origin);
     }
     Ok(argument.into())
+}
+
+/// Says what becomes of the flags and variables that set nothing, and fails if one matters.
+pub fn account_for_the_unused(settings: &Settings) -> Result<()> {
+    for (name, value) in std::env::vars_os().filter(|(_, value)| !value.is_empty()) {
+        let name = name.to_string_lossy();
+        if let Some(warning) = Variable::of(&name, &value.to_string_lossy()).warning(&name) {
+            warn!("{warning}");
+        }
+    }
+    let mut fatal = Vec::new();
+    for flag in &settings.foreign.0 {
+        match flag.fate {
+            Fate::Met => info!("{flag}"),
+            Fate::Harmless => warn!("{flag}"),
+            Fate::Fatal => fatal.push(flag.to_string()),
+        }
+    }
+    ensure!(fatal.is_empty(), "{}", fatal.join("\n"));
+    Ok(())
 }

@@ -1,7 +1,6 @@
 //! The flags whose type is `SecretString`. Each can come from a file, and none stays in the
 //! process's arguments.
 
-use std::any::TypeId;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -13,8 +12,7 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Command, value_parser};
 use secrecy::{ExposeSecret, SecretString};
 
-use super::layers::variable_name;
-use crate::config::SETTING_PREFIXES;
+use crate::config::{SETTING_PREFIXES, file_flag, is_secret, variable_name};
 
 /// Adds the secrets that are in files to `arguments`, as if they had been given. Returns the files.
 pub fn read_files(
@@ -23,9 +21,11 @@ pub fn read_files(
     arguments: &mut Vec<OsString>,
 ) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
-    for flag in flags.get_arguments().filter(|flag| has_file(flag)) {
+    for flag in flags.get_arguments() {
+        let Some(file) = file_flag(flag).and_then(|id| given.get_one::<PathBuf>(&id)) else {
+            continue;
+        };
         let name = long(flag);
-        let Some(file) = given.get_one::<PathBuf>(&format!("{name}-file")) else { continue };
         let value = given.get_one::<SecretString>(flag.get_id().as_str());
         ensure!(
             value.is_none_or(|value| value.expose_secret().is_empty()),
@@ -41,25 +41,22 @@ pub fn read_files(
     Ok(files)
 }
 
-/// Gives each secret `--name` a `--name-file`, which follows it in the help.
+/// Gives each secret `--name` a `--name-file`, which follows it in the help, unless it has one.
 pub fn with_file_flags(flags: Command) -> Command {
-    let file_flag = |flag: &Arg| {
-        let name = format!("{}-file", long(flag));
-        Arg::new(name.clone())
+    let is_new = |name: &String| flags.get_arguments().all(|flag| long(flag) != name);
+    let twin = |flag: &Arg| {
+        let name = file_flag(flag).filter(is_new)?;
+        let twin = Arg::new(name.clone())
             .long(name)
             .value_name("FILE")
             .value_parser(value_parser!(PathBuf))
             .help(format!("File that holds --{}", long(flag)))
             .help_heading(Resettable::from(flag.get_help_heading().map(|it| it.to_owned().into())))
-            .display_order(flag.get_display_order())
+            .display_order(flag.get_display_order());
+        Some(twin)
     };
-    let added: Vec<Arg> = flags.get_arguments().filter(|it| has_file(it)).map(file_flag).collect();
-    // The file's text is added after an empty value, which stands for none.
-    let repeatable = |flag: Arg| match has_file(&flag) {
-        true => flag.clone().overrides_with(flag.get_id()),
-        false => flag,
-    };
-    flags.mut_args(repeatable).args(added)
+    let added: Vec<Arg> = flags.get_arguments().filter_map(twin).collect();
+    flags.args(added)
 }
 
 /// Anyone can read a process's arguments. So if those hold secrets, this starts the program again
@@ -90,15 +87,6 @@ pub fn move_out_of_arguments(flags: &Command, given: &ArgMatches) -> Result<()> 
     again.arg0(std::env::args_os().next().unwrap_or_default()).arg(flags.get_name());
     Err(again.args(arguments).envs(variables).exec())
         .context("cannot hide the secret flags; give them as variables or files")
-}
-
-fn is_secret(flag: &Arg) -> bool {
-    flag.get_value_parser().type_id() == TypeId::of::<SecretString>()
-}
-
-/// The server rules have `--repo-config` for that.
-fn has_file(flag: &Arg) -> bool {
-    is_secret(flag) && long(flag) != "repo-config-json"
 }
 
 fn long(flag: &Arg) -> &str {

@@ -29,6 +29,7 @@ const GREETING: Duration = Duration::from_secs(5);
 
 pub async fn serve(settings: Settings, secret_files: Vec<PathBuf>) -> Result<()> {
     start_logging(settings.log_level);
+    super::layers::account_for_the_unused(&settings)?;
     let environment = operator_environment(&settings.secrets());
     git::isolate(environment.clone());
     let allowlist = settings.repo_allowlist.clone().context(

@@ -1,6 +1,7 @@
 //! The flags that connect Mangrove to its forges.
 
 use std::num::NonZeroU32;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use secrecy::SecretString;
@@ -22,6 +23,15 @@ pub struct ForgeSettings {
     /// Access token of the GitHub account that Mangrove writes as
     #[arg(long, value_name = "TOKEN", help_heading = "GitHub")]
     pub gh_token: Option<SecretString>,
+
+    /// File that holds --gh-token. It is read at each use, so that the token can be rotated
+    #[arg(
+        id = "gh-token-file",
+        long = "gh-token-file",
+        value_name = "FILE",
+        help_heading = "GitHub"
+    )]
+    pub gh_token_file: Option<PathBuf>,
 
     /// Id of the GitHub App that Mangrove writes as, in place of a token
     #[arg(long, value_name = "ID", help_heading = "GitHub")]

@@ -1,5 +1,8 @@
 //! The server's own secrets. No run is told them, so only the server can mask them.
 
+use std::any::TypeId;
+
+use clap::Arg;
 use secrecy::{ExposeSecret, SecretString};
 
 use super::Settings;
@@ -37,4 +40,15 @@ impl Settings {
         secrets.extend(files.filter_map(|path| std::fs::read_to_string(path).ok()));
         secrets
     }
+}
+
+pub fn is_secret(flag: &Arg) -> bool {
+    flag.get_value_parser().type_id() == TypeId::of::<SecretString>()
+}
+
+/// The flag that names a file with this secret. The server rules have `--repo-config` for that.
+pub fn file_flag(flag: &Arg) -> Option<String> {
+    let has_file =
+        |name: &&str| is_secret(flag) && !flag.is_hide_set() && *name != "repo-config-json";
+    flag.get_long().filter(has_file).map(|name| format!("{name}-file"))
 }

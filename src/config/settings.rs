@@ -1,6 +1,5 @@
 //! The server's flags. Each doc comment is that flag's help.
 
-use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -9,8 +8,9 @@ use std::time::Duration;
 use secrecy::SecretString;
 use url::Url;
 
+use super::foreign::ForeignFlags;
 use super::quantity::{ByteSize, duration, period};
-use super::{Allowlist, ConfigError, ForgeSettings, PriceSettings, yaml};
+use super::{Allowlist, ForgeSettings, PriceSettings};
 use crate::model::Distribution;
 
 /// Any flag can be a variable with one of these in front. The first wins.
@@ -147,6 +147,9 @@ pub struct Settings {
     pub log_level: LogLevel,
 
     #[command(flatten)]
+    pub foreign: ForeignFlags,
+
+    #[command(flatten)]
     pub forges: ForgeSettings,
 
     #[command(flatten)]
@@ -177,14 +180,6 @@ pub enum LogLevel {
     Info,
     Warn,
     Error,
-}
-
-/// The `--config` file: flag names and their values.
-pub fn read_settings_file(
-    name: &str,
-    bytes: &[u8],
-) -> Result<BTreeMap<String, serde_json::Value>, ConfigError> {
-    Ok(yaml::read(name, bytes, &[])?.unwrap_or_default())
 }
 
 pub(super) fn web_address(text: &str) -> Result<Url, &'static str> {

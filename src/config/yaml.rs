@@ -47,7 +47,7 @@ pub(super) fn read<T: DeserializeOwned>(
 }
 
 /// UTF-8, or UTF-16 as Windows tools write it.
-fn decode(bytes: &[u8]) -> Option<String> {
+pub(super) fn decode(bytes: &[u8]) -> Option<String> {
     let utf16 = |unit: fn([u8; 2]) -> u16| {
         let (pairs, rest) = bytes.as_chunks();
         let units: Vec<u16> = pairs.iter().copied().map(unit).collect();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tracing::warn;
 
-use crate::config::SETTING_PREFIXES;
+use crate::config::Variable;
 
 /// These would move a run to another workspace or share its files with other runs.
 const DECIDED_PER_RUN: [&str; 6] = [
@@ -23,7 +23,7 @@ const UNMISTAKABLE: usize = 16;
 pub fn operator_environment(secrets: &[String]) -> BTreeMap<String, String> {
     let mut variables: BTreeMap<String, String> = std::env::vars_os()
         .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
-        .filter(|(name, _)| !SETTING_PREFIXES.iter().any(|prefix| name.starts_with(prefix)))
+        .filter(|(name, value)| Variable::of(name, value).reaches_runs())
         .filter(|(name, _)| !DECIDED_PER_RUN.contains(&name.as_str()))
         .collect();
     let is_secret = |value: &str| secrets.iter().any(|secret| holds(value, secret));

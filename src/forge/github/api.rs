@@ -84,7 +84,8 @@ impl Api {
         }
         match &self.credentials {
             Credentials::Token(token) => {
-                let (client, url) = (self.bearer(&self.rest, token)?, under(&self.rest, ["user"]));
+                let (client, url) =
+                    (self.bearer(&self.rest, &token.current())?, under(&self.rest, ["user"]));
                 Ok(self.send(&client, Method::GET, &url, None).await?.json::<User>()?.login)
             }
             Credentials::App(app) => {
@@ -97,7 +98,7 @@ impl Api {
 
     pub async fn token(&self, repo: &Repo) -> Result<SecretString> {
         if let Credentials::Token(token) = &self.credentials {
-            return Ok(token.clone());
+            return Ok(token.current());
         }
         let token = self.client(repo).await?.installation_token_with_buffer(TOKEN_LIFE).await;
         self.forget_on_error(repo, token.map_err(|error| self.failure(error))).await
@@ -150,8 +151,10 @@ impl Api {
         let app = match &self.credentials {
             Credentials::App(app) => app,
             Credentials::Token(token) => {
-                let (client, url) =
-                    (self.bearer(&self.rest, token)?, under(&self.rest, ["user", "repos"]));
+                let (client, url) = (
+                    self.bearer(&self.rest, &token.current())?,
+                    under(&self.rest, ["user", "repos"]),
+                );
                 return Ok(self
                     .pages::<Vec<_>>(&client, &url)
                     .await?
@@ -291,14 +294,16 @@ impl Api {
         };
         let reply = exchange.await.map_err(|error| self.failure(error))?;
         Ok(match &self.credentials {
-            Credentials::Token(token) => reply.without(token),
+            Credentials::Token(token) => reply.without(&token.current()),
             Credentials::App(_) => reply,
         })
     }
 
     async fn client(&self, repo: &Repo) -> Result<Arc<Octocrab>> {
         let app = match &self.credentials {
-            Credentials::Token(token) => return self.bearer(&self.rest, token).map(Arc::new),
+            Credentials::Token(token) => {
+                return self.bearer(&self.rest, &token.current()).map(Arc::new);
+            }
             Credentials::App(app) => app,
         };
         if let Some(client) = self.installations.lock().await.get(&repo.path) {

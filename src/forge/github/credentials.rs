@@ -1,5 +1,8 @@
 //! The two ways to log in to GitHub.
 
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
 use anyhow::{Context, bail};
 use octocrab::EncodingKey;
 use octocrab::models::{AppId, InstallationId};
@@ -9,8 +12,13 @@ use crate::config::ForgeSettings;
 use crate::forge::login;
 
 pub enum Credentials {
-    Token(SecretString),
+    Token(Token),
     App(App),
+}
+
+pub struct Token {
+    last: Mutex<SecretString>,
+    file: Option<PathBuf>,
 }
 
 pub struct App {
@@ -28,7 +36,10 @@ impl Credentials {
             || login::secret(&settings.gh_webhook_secret).is_some()
             || settings.gh_app_installation_id.is_some();
         match (login::secret(&settings.gh_token), settings.gh_app_id.map(AppId), key) {
-            (Some(token), None, None) => Ok(Some(Self::Token(login::token("--gh-token", token)?))),
+            (Some(token), None, None) => Ok(Some(Self::Token(Token {
+                last: login::token("--gh-token", token)?.into(),
+                file: settings.gh_token_file.clone(),
+            }))),
             (Some(_), _, _) => {
                 bail!("GitHub has two logins; keep either --gh-token or --gh-app-id and its key")
             }
@@ -52,6 +63,19 @@ impl Credentials {
             Self::Token(_) => "--gh-token",
             Self::App(_) => "--gh-app-id and its key",
         }
+    }
+}
+
+impl Token {
+    /// What the file holds now. While it is being replaced, and so missing or empty, the last one.
+    pub fn current(&self) -> SecretString {
+        let text = self.file.as_ref().and_then(|file| std::fs::read_to_string(file).ok());
+        let text = text.filter(|text| !text.trim().is_empty());
+        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(Ok(token)) = text.map(|text| login::token("--gh-token-file", &text.into())) {
+            *last = token;
+        }
+        last.clone()
     }
 }
 

@@ -119,8 +119,8 @@ async fn a_bad_setting_names_where_it_came_from(setup: Setup) {
       [possible values: merge, branch]
     ");
     assert_snapshot!(world.launch().env("MANGROVE_ALLOW_FORK_PRS", "perhaps").refusal().await, @"error: MANGROVE_ALLOW_FORK_PRS: invalid value 'perhaps' for '--allow-fork-prs[=<BOOL>]': value was not a boolean");
-    assert_snapshot!(file("atlantis-url: mangrove.example.test").refusal().await, @"error: `atlantis-url` in settings.yaml: invalid value 'mangrove.example.test' for '--external-url <URL>': write a whole address, such as https://mangrove.example.com");
-    assert_snapshot!(file(&format!("gh-tokn: {secret}")).refusal().await, @"error: settings.yaml: `gh-tokn` is not a flag; did you mean `gh-token`?");
+    assert_snapshot!(file("atlantis-url: mangrove.example.test").refusal().await, @"error: settings.yaml:1: `atlantis-url`: invalid value 'mangrove.example.test' for '--external-url <URL>': write a whole address, such as https://mangrove.example.com");
+    assert_snapshot!(file(&format!("gh-tokn: {secret}")).refusal().await, @"error: settings.yaml:1: `gh-tokn` is not a flag; did you mean `gh-token`?");
     assert_snapshot!(file(&format!("port: 1\ngh-token: \"{secret}\n")).refusal().await, @"error: settings.yaml:2: unclosed quote");
     assert_snapshot!(file(secret).refusal().await, @"error: settings.yaml:1: expected `key: value` pairs; check the indentation");
     world.finish().await;
