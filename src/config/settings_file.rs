@@ -13,7 +13,7 @@ use super::yaml;
 
 pub struct FileSetting {
     pub flag: String,
-    /// As they would follow the flag on a command line.
+    /// As they would follow the flag on a command line. What holds a map is one value, as JSON.
     pub values: Vec<String>,
     /// The file, the line and the key.
     pub origin: String,
@@ -41,7 +41,9 @@ pub fn read_settings_file(
             Value::Null => Vec::new(),
             // The version 1.10 is not 1.1, and the mode `off` is not `false`.
             Value::Number(_) | Value::Bool(_) => vec![as_written(&source, &value)],
-            Value::Array(values) => values.iter().map(text).collect(),
+            Value::Array(list) if !list.iter().any(Value::is_object) => {
+                list.iter().map(text).collect()
+            }
             value => vec![text(value)],
         };
         values.retain(|value| !value.is_empty());
@@ -100,7 +102,8 @@ mod tests {
             ("2024-01-01", &["2024-01-01"]),
             ("*version", &["1.50"]),
             ("'a b'", &["a b"]),
-            ("[a, {b: c}]", &["a", r#"{"b":"c"}"#]),
+            ("[a, 1]", &["a", "1"]),
+            ("[{b: c}]", &[r#"[{"b":"c"}]"#]),
             ("''", &[]),
             ("", &[]),
         ] {
