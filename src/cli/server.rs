@@ -43,6 +43,9 @@ pub async fn serve(settings: Settings, secret_files: Vec<PathBuf>) -> Result<()>
     } else if rules.has_idle_policies() {
         warn!("the rules' `policies` are not checked; set --enable-policy-checks");
     }
+    if rules.asks_for_statsd() {
+        warn!("the rules' `metrics.statsd` has no effect; scrape /metrics instead");
+    }
     let prices = cost::load_sheets(&settings.price_sheet).context("cannot load --price-sheet")?;
     let engines = Engines::find(settings.default_tf_distribution)?;
     git::check_version()?;

@@ -24,9 +24,14 @@ mod template;
 mod tests;
 mod variables;
 mod when_modified;
+#[allow(dead_code)]
+mod workflow;
+#[allow(dead_code)]
+mod workflow_choice;
 mod workspaces;
 mod written;
 mod written_guards;
+mod written_workflows;
 mod yaml;
 
 pub use address::AddressPattern;
@@ -41,11 +46,14 @@ pub use prices::PriceSettings;
 pub use project::{Origin, Project};
 pub use quantity::ByteSize;
 pub use repo_file::{REPO_FILES, RepoConfig};
-pub use root::{ApprovalScope, FmtMode, LockMode, PlanOutput, Requirement, RootConfig};
-pub use rules::{Lifetimes, RepoRules, Rules};
+pub use root::{
+    ApprovalScope, FmtMode, LockMode, PlanOutput, Preferences, Requirement, RootConfig, Silenced,
+};
+pub use rules::{Lifetimes, RepoRules, Rules, TeamAuthz};
 pub use secrets::{file_flag, is_secret};
 pub use settings::{CheckoutStrategy, LogLevel, SETTING_PREFIXES, SandboxMode, Settings};
 pub use settings_file::{FileSetting, read_settings_file};
 pub use variables::{Variable, variable_name};
 pub use when_modified::WhenModified;
+pub use workflow::ChosenWorkflow;
 pub use workspaces::WorkspacePattern;

@@ -11,9 +11,11 @@ use super::guarding::Wishes;
 use super::project::Reference;
 use super::rules::lock_mode;
 use super::when_modified::{Globs, WhenModified};
+use super::workflow_choice::Defined;
 use super::workspaces::{WorkspacePattern, in_workspace};
 use super::written::{self, Override, Text, Workspaces};
-use super::{FmtMode, Origin, PlanOutput, Project, RepoRules, RootConfig, yaml};
+use super::written_workflows::{self, Quoting};
+use super::{FmtMode, Origin, PlanOutput, Preferences, Project, RepoRules, RootConfig, yaml};
 use crate::model::{RepoPath, RootId, Workspace};
 
 /// The names of the repo file. The first that exists is read.
@@ -25,6 +27,7 @@ pub struct RepoConfig {
     discovery: Discovery,
     defaults: RootConfig,
     arguments: Arguments,
+    pub preferences: Preferences,
 }
 
 impl RepoConfig {
@@ -51,9 +54,10 @@ impl RepoConfig {
     /// `file` is the repo file's name and content, if there is one.
     pub fn resolve(rules: &RepoRules, file: Option<(&str, &[u8])>) -> Result<Self, ConfigError> {
         let (file, bytes) = file.unwrap_or_default();
-        let reader = Reader { file, rules, wishes: None };
+        let reader = Reader { file, rules, wishes: None, workflows: Defined::new() };
         let written = yaml::read(file, bytes, written::UNSUPPORTED_IN_REPO_FILE)?;
         let written = written.map(|top| reader.check(top)).transpose()?.unwrap_or_default();
+        let workflows = reader.workflows(&written)?;
 
         let mut defaults = rules.defaults();
         if let Some(fmt) = &written.fmt {
@@ -65,6 +69,14 @@ impl RepoConfig {
         if let Some(locks) = &written.repo_locks {
             defaults.lock_mode = reader.allowed(Override::RepoLocks, "repo_locks", locks)?.mode;
         }
+        // As in Atlantis, these two are overlooked where they are not allowed.
+        if rules.allows(Override::DeleteSourceBranchOnMerge) {
+            defaults.delete_source_branch =
+                written.delete_source_branch_on_merge.unwrap_or(defaults.delete_source_branch);
+        }
+        if rules.allows(Override::SilencePrComments) {
+            defaults.silenced = written.silence_pr_comments.unwrap_or(defaults.silenced);
+        }
         defaults.cost.usage = written.usage.map(|usage| usage.value).unwrap_or_default();
         let wishes = Wishes {
             budget: written.budget.as_ref(),
@@ -72,13 +84,17 @@ impl RepoConfig {
             policy_check: written.policy_check.as_ref(),
         };
         wishes.grant(file, rules, &mut defaults)?;
-        let reader = Reader { wishes: Some(wishes), ..reader };
+        let reader = Reader { wishes: Some(wishes), workflows, ..reader };
         let discovery = Discovery::parse(file, written.autodiscover.as_ref())?;
         Ok(Self {
             projects: reader.projects(&written.projects.unwrap_or_default(), &defaults)?,
             discovery: rules.discovery.clone().or(&discovery),
             defaults,
             arguments: rules.arguments.clone(),
+            preferences: Preferences {
+                automerge: written.automerge,
+                allowed_regexp_prefixes: written.allowed_regexp_prefixes.unwrap_or_default(),
+            },
         })
     }
 
@@ -121,6 +137,7 @@ struct Reader<'a> {
     rules: &'a RepoRules,
     /// From the top of the file, once that has been read.
     wishes: Option<Wishes<'a>>,
+    workflows: Defined,
 }
 
 impl Reader<'_> {
@@ -134,10 +151,19 @@ impl Reader<'_> {
             }
             _ => {}
         }
-        match &top.automerge {
-            Some(on) if on.value => Err(self.error(on, yaml::not_supported("`automerge: true`"))),
-            _ => Ok(top),
+        Ok(top)
+    }
+
+    fn workflows(&self, top: &written::RepoFile) -> Result<Defined, ConfigError> {
+        let written = top.workflows.as_ref().filter(|written| !written.value.is_empty());
+        if let Some(written) = written.filter(|_| !self.rules.workflows.allows_custom()) {
+            let cause = "the server rules let no repo file define `workflows`; move them there, \
+                or have the operator set `allow_custom_workflows: true`";
+            return Err(self.error(written, cause));
         }
+        let is_version_2 = top.version.as_ref().is_some_and(|version| version.value == "2");
+        let quoting = if is_version_2 { Quoting::OneLevelLess } else { Quoting::AsWritten };
+        written_workflows::workflows(self.file, written.map(|it| &it.value), quoting)
     }
 
     fn projects(
@@ -223,6 +249,9 @@ impl Reader<'_> {
         let mut config = arguments.fill(defaults, &id)?;
         config.autoplan = written.autoplan.enabled.unwrap_or(config.autoplan);
         config.cost.usage = config.cost.usage.with(written.usage.as_ref().map(|it| &it.value));
+        config.engine_version =
+            written.terraform_version.as_ref().map(|text| self.version(text)).transpose()?;
+        self.override_habits(written, &mut config)?;
         self.override_gates(written, &mut config)?;
         let mut patterns = |list: &Option<Vec<Text>>| {
             list.as_ref()
@@ -241,6 +270,31 @@ impl Reader<'_> {
         })
     }
 
+    fn override_habits(
+        &self,
+        written: &written::Project,
+        config: &mut RootConfig,
+    ) -> Result<(), ConfigError> {
+        if let Some(name) = &written.workflow {
+            self.allowed(Override::Workflow, "workflow", name)?;
+            config.workflow = self.rules.workflows.choose(self.file, name, &self.workflows)?;
+        }
+        if let Some(on) = &written.custom_policy_check {
+            config.custom_policy_check =
+                *self.allowed(Override::CustomPolicyCheck, "custom_policy_check", on)?;
+        }
+        if let Some(on) = &written.delete_source_branch_on_merge {
+            let key = Override::DeleteSourceBranchOnMerge;
+            config.delete_source_branch =
+                *self.allowed(key, "delete_source_branch_on_merge", on)?;
+        }
+        if let Some(list) = &written.silence_pr_comments {
+            config.silenced =
+                self.allowed(Override::SilencePrComments, "silence_pr_comments", list)?.clone();
+        }
+        Ok(())
+    }
+
     fn override_gates(
         &self,
         written: &written::Project,
@@ -255,6 +309,14 @@ impl Reader<'_> {
         if let Some(list) = &written.apply_requirements {
             config.apply_requirements =
                 self.allowed(Override::ApplyRequirements, "apply_requirements", list)?.clone();
+        }
+        if let Some(list) = &written.plan_requirements {
+            config.plan_requirements =
+                self.allowed(Override::PlanRequirements, "plan_requirements", list)?.clone();
+        }
+        if let Some(list) = &written.import_requirements {
+            config.import_requirements =
+                self.allowed(Override::ImportRequirements, "import_requirements", list)?.clone();
         }
         let own = Wishes {
             budget: written.budget.as_ref(),
@@ -287,6 +349,15 @@ impl Reader<'_> {
 
     fn workspace(&self, text: &Text) -> Result<Workspace, ConfigError> {
         text.value.parse().map_err(|cause| self.error(text, cause))
+    }
+
+    fn version(&self, text: &Text) -> Result<String, ConfigError> {
+        let version = text.value.trim_start_matches('v');
+        let allowed = |c: char| c.is_ascii_alphanumeric() || ".-+".contains(c);
+        if !version.starts_with(|c: char| c.is_ascii_digit()) || !version.chars().all(allowed) {
+            return Err(self.error(text, "write one exact version, such as `1.9.8`"));
+        }
+        Ok(version.into())
     }
 
     fn name(&self, text: &Text) -> Result<String, ConfigError> {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{CostConfig, Guard};
+use super::{ChosenWorkflow, CostConfig, Guard};
 
 /// Holds no secret, so it may be stored. A root's `env` is asked of the rules when it runs.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,6 +21,17 @@ pub struct RootConfig {
     pub plan_output: Option<PlanOutput>,
     pub cost: CostConfig,
     pub guards: Vec<Guard>,
+    pub plan_requirements: Vec<Requirement>,
+    /// For `import` and `state rm`.
+    pub import_requirements: Vec<Requirement>,
+    /// `terraform_version`, without a leading `v`.
+    pub engine_version: Option<String>,
+    pub delete_source_branch: bool,
+    pub silenced: Vec<Silenced>,
+    /// Whether the workflow's own steps give the policies' verdicts.
+    pub custom_policy_check: bool,
+    /// `None` is the built-in one.
+    pub workflow: Option<ChosenWorkflow>,
 }
 
 impl Default for RootConfig {
@@ -37,6 +48,13 @@ impl Default for RootConfig {
             plan_output: None,
             cost: CostConfig::default(),
             guards: Vec::new(),
+            plan_requirements: Vec::new(),
+            import_requirements: vec![Requirement::Approved],
+            engine_version: None,
+            delete_source_branch: false,
+            silenced: Vec::new(),
+            custom_policy_check: false,
+            workflow: None,
         }
     }
 }
@@ -84,4 +102,20 @@ pub enum PlanOutput {
     Full,
     /// Addresses, and no values.
     Summary,
+}
+
+/// A kind of comment that a root goes without.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Silenced {
+    Plan,
+    Apply,
+}
+
+/// What the repo file says of the merge request as a whole.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Preferences {
+    /// `None` leaves it to the flag.
+    pub automerge: Option<bool>,
+    pub allowed_regexp_prefixes: Vec<String>,
 }

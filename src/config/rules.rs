@@ -5,15 +5,18 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use regex::Regex;
+use serde::Deserialize;
 
 use super::arguments::{Arguments, BackendSetting, is_credential};
 use super::discovery::Discovery;
 use super::error::{ConfigError, Place};
 use super::template::Template;
+use super::workflow_choice::WorkflowRules;
 use super::written::{self, Override, Text};
+use super::written_workflows::{self, Quoting};
 use super::{
     ApprovalScope, CostConfig, CostEngine, FmtMode, Guard, LockMode, Owners, PlanOutput,
-    Requirement, RootConfig, quantity, written_guards, yaml,
+    Requirement, RootConfig, Silenced, quantity, written_guards, yaml,
 };
 use crate::model::{Currency, Repo, RootId};
 
@@ -22,6 +25,18 @@ pub struct Rules {
     /// What holds before any entry.
     base: RepoRules,
     entries: Vec<(RepoPattern, RepoRules)>,
+    team_authz: Option<TeamAuthz>,
+    metrics_endpoint: Option<String>,
+    asks_for_statsd: bool,
+}
+
+/// A program that decides who may run which command.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TeamAuthz {
+    pub command: String,
+    #[serde(default)]
+    pub args: Vec<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -46,6 +61,12 @@ pub struct RepoRules {
     plan_ttl: Option<Duration>,
     cost_engine: Option<CostEngine>,
     currency: Option<Currency>,
+    plan_requirements: Option<Vec<Requirement>>,
+    import_requirements: Option<Vec<Requirement>>,
+    custom_policy_check: Option<bool>,
+    delete_source_branch: Option<bool>,
+    silenced: Option<Vec<Silenced>>,
+    pub workflows: WorkflowRules,
     /// `Some(None)` turns an earlier entry's off.
     pub(super) budget: Option<Option<Guard>>,
     pub(super) destroy_guard: Option<Option<Guard>>,
@@ -69,17 +90,42 @@ impl Rules {
     /// Reads YAML or JSON. `origin` is the file or flag that errors name.
     pub fn parse(origin: &str, bytes: &[u8]) -> Result<Self, ConfigError> {
         let written = yaml::read::<written::Rules>(origin, bytes, written::UNSUPPORTED_IN_RULES)?;
-        let (repos, policies) = written.map_or((None, None), |it| (it.repos, it.policies));
+        let written::Rules { repos, policies, workflows, team_authz, metrics } =
+            written.unwrap_or_default();
+        let workflows =
+            written_workflows::workflows(origin, workflows.as_ref(), Quoting::AsWritten)?;
         let policies = policies.unwrap_or_default();
         let base = RepoRules {
             policies: policies.guards(origin)?,
             owners: policies.owners.unwrap_or_default(),
+            workflows: WorkflowRules::defining(workflows),
             ..RepoRules::default()
         };
         let entries = repos.into_iter().flatten().map(|rule| {
-            Ok((RepoPattern::parse(origin, &rule.id)?, RepoRules::parse(origin, rule)?))
+            Ok((RepoPattern::parse(origin, &rule.id)?, RepoRules::parse(origin, rule, &base)?))
         });
-        Ok(Self { base, entries: entries.collect::<Result<_, ConfigError>>()? })
+        Ok(Self {
+            entries: entries.collect::<Result<_, ConfigError>>()?,
+            base,
+            team_authz,
+            asks_for_statsd: metrics.as_ref().is_some_and(|it| it.statsd.is_some()),
+            metrics_endpoint: metrics.and_then(|it| it.prometheus).map(|it| it.endpoint),
+        })
+    }
+
+    #[allow(dead_code)]
+    pub fn team_authz(&self) -> Option<&TeamAuthz> {
+        self.team_authz.as_ref()
+    }
+
+    /// A further path to serve the metrics at.
+    #[allow(dead_code)]
+    pub fn metrics_endpoint(&self) -> Option<&str> {
+        self.metrics_endpoint.as_deref()
+    }
+
+    pub fn asks_for_statsd(&self) -> bool {
+        self.asks_for_statsd
     }
 
     /// Makes `policy_check: true` the default.
@@ -176,6 +222,15 @@ impl RepoRules {
             self_approval: self.self_approval.unwrap_or(unset.self_approval),
             lock_mode: self.lock_mode.unwrap_or(unset.lock_mode),
             plan_output: self.plan_output,
+            plan_requirements: self.plan_requirements.clone().unwrap_or_default(),
+            import_requirements: self
+                .import_requirements
+                .clone()
+                .unwrap_or(unset.import_requirements),
+            custom_policy_check: self.custom_policy_check.unwrap_or_default(),
+            delete_source_branch: self.delete_source_branch.unwrap_or_default(),
+            silenced: self.silenced.clone().unwrap_or_default(),
+            workflow: self.workflows.default_choice(),
             cost: CostConfig {
                 engine: self.cost_engine.unwrap_or_default(),
                 currency: self.currency.clone(),
@@ -185,7 +240,8 @@ impl RepoRules {
         }
     }
 
-    fn parse(origin: &str, rule: written::Rule) -> Result<Self, ConfigError> {
+    fn parse(origin: &str, rule: written::Rule, base: &Self) -> Result<Self, ConfigError> {
+        let workflows = base.workflows.parse(origin, &rule)?;
         for entry in rule.backend_config.iter().flatten() {
             refuse_credential(origin, entry)?;
         }
@@ -215,6 +271,12 @@ impl RepoRules {
             owners: Owners::default(),
             cost_engine: cost.engine,
             currency: cost.currency,
+            plan_requirements: rule.plan_requirements,
+            import_requirements: rule.import_requirements,
+            custom_policy_check: rule.custom_policy_check,
+            delete_source_branch: rule.delete_source_branch_on_merge,
+            silenced: rule.silence_pr_comments,
+            workflows,
             plan_output: rule.plan_output,
             redact: rule.redact.iter().flatten().map(pattern).collect::<Result<_, _>>()?,
             lock_ttl: rule.lock_ttl.map(time).transpose()?,
@@ -251,6 +313,12 @@ impl RepoRules {
             plan_ttl: self.plan_ttl.or(earlier.plan_ttl),
             cost_engine: self.cost_engine.or(earlier.cost_engine),
             currency: self.currency.or(earlier.currency),
+            plan_requirements: self.plan_requirements.or(earlier.plan_requirements),
+            import_requirements: self.import_requirements.or(earlier.import_requirements),
+            custom_policy_check: self.custom_policy_check.or(earlier.custom_policy_check),
+            delete_source_branch: self.delete_source_branch.or(earlier.delete_source_branch),
+            silenced: self.silenced.or(earlier.silenced),
+            workflows: self.workflows.or(earlier.workflows),
             budget: self.budget.or(earlier.budget),
             destroy_guard: self.destroy_guard.or(earlier.destroy_guard),
             policy_check: self.policy_check.or(earlier.policy_check),

@@ -105,7 +105,7 @@ fn broken_rules_name_the_line_the_cause_and_the_fix() {
         ("apply_requirements: [aproved]", "unknown value `aproved`; did you mean `approved`?"),
         ("apply_requirements: approved", "expected a list"),
         ("approval_scope: never", "use one of: plan, commit, any"),
-        ("pre_workflow_hooks: []", "`pre_workflow_hooks` is an Atlantis setting"),
+        ("workflow: defualt-one", "there is no workflow `defualt-one`"),
         ("env: {A: 'hunter2{dirnmae}'}", "did you mean `{dirname}`?"),
         ("env: {A: '{ Workspace }'}", "did you mean `{workspace}`?"),
         ("env: {A: '${dir}'}", "write `{dir}` with single braces"),
@@ -143,7 +143,7 @@ fn broken_repo_files_name_the_line_the_cause_and_the_fix() {
         ("    workspaces: [a]\n    workspace: b", "only one of `workspace` and `workspaces`"),
         ("  - {dir: a, workspaces: [b, default]}", "declared twice in workspace `default`"),
         ("    name: a b", "a name is made of"),
-        ("    terraform_version: 1.5.7", "`terraform_version` is an Atlantis setting"),
+        ("    terraform_version: ~> 1.5", "write one exact version"),
         ("    var_files: [../../x.tfvars]", "not a file inside the repository"),
         ("    var_files: [/etc/x.tfvars]", "not a file inside the repository"),
         ("    backend_config: [../../x.hcl]", "not a file inside the repository"),
@@ -157,7 +157,7 @@ fn broken_repo_files_name_the_line_the_cause_and_the_fix() {
         ("  - &p {dir: b, nmae: n}", "did you mean `name`?"),
         ("    autoplan:\n\tenabled: true", "tab"),
         ("version: 4", "write `version: 3`"),
-        ("automerge: true", "`automerge: true` is an Atlantis setting"),
+        ("workflows: {a: {}}", "allow_custom_workflows: true"),
     ] {
         let text = format!("projects:\n  - dir: a\n{line}\n");
         let error = resolve(&RepoRules::default(), &text).unwrap_err().to_string();
@@ -320,7 +320,9 @@ fn public_atlantis_files_are_understood() {
     let Ok(index) = std::fs::read_to_string(format!("{dir}/index.tsv")) else {
         return eprintln!("skipped: {dir} is not there");
     };
-    let permissive = rule("allowed_overrides: [apply_requirements, repo_locks]");
+    let permissive = rule(
+        "allow_custom_workflows: true, allowed_overrides: [apply_requirements, repo_locks, workflow, plan_requirements, import_requirements]",
+    );
     for row in index.lines().skip(1) {
         let [file, _, _, _, kind, _, valid] = row.split('\t').collect::<Vec<_>>()[..] else {
             panic!("{row}")
@@ -332,7 +334,8 @@ fn public_atlantis_files_are_understood() {
         };
         match error {
             Some(error) if valid == "yes" => {
-                assert!(error.to_string().contains("does not support"), "{file}: {error}");
+                let is_known = |cause| error.to_string().contains(cause);
+                assert!(is_known("not support") || is_known("is no workflow"), "{file}: {error}");
             }
             Some(_) => {}
             None => assert_eq!(valid, "yes", "{file}"),

@@ -5,52 +5,32 @@ use std::fmt;
 
 use serde::Deserialize;
 use serde::de::value::SeqAccessDeserializer;
-use serde::de::{Deserializer, SeqAccess, Visitor};
+use serde::de::{Deserializer, IgnoredAny, SeqAccess, Visitor};
 use serde_saphyr::Spanned;
 
 use super::discovery::Mode;
 use super::written_guards::{Budget, DestroyGuard, Policies, Switch};
-use super::{ApprovalScope, CostEngine, FmtMode, LockMode, PlanOutput, Requirement, UsageConfig};
+use super::written_workflows::{Hook, Workflows};
+use super::{
+    ApprovalScope, CostEngine, FmtMode, LockMode, PlanOutput, Requirement, Silenced, TeamAuthz,
+    UsageConfig,
+};
 use crate::model::{Currency, Distribution};
 
 pub type Text = Spanned<String>;
 
-pub const UNSUPPORTED_IN_RULES: &[&str] = &[
-    "branch",
-    "custom_policy_check",
-    "delete_source_branch_on_merge",
-    "external_stores",
-    "import_requirements",
-    "metrics",
-    "plan_requirements",
-    "post_workflow_hooks",
-    "pre_workflow_hooks",
-    "repo_config_file",
-    "silence_pr_comments",
-    "team_authz",
-    "workflow",
-    "workflows",
-];
+pub const UNSUPPORTED_IN_RULES: &[&str] = &["branch", "external_stores", "repo_config_file"];
 
-pub const UNSUPPORTED_IN_REPO_FILE: &[&str] = &[
-    "allowed_regexp_prefixes",
-    "branch",
-    "custom_policy_check",
-    "delete_source_branch_on_merge",
-    "import_requirements",
-    "plan_requirements",
-    "policies",
-    "silence_pr_comments",
-    "terraform_version",
-    "workflow",
-    "workflows",
-];
+pub const UNSUPPORTED_IN_REPO_FILE: &[&str] = &["branch"];
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Rules {
     pub repos: Option<Vec<Rule>>,
     pub policies: Option<Policies>,
+    pub workflows: Option<Workflows>,
+    pub team_authz: Option<TeamAuthz>,
+    pub metrics: Option<Metrics>,
 }
 
 #[derive(Deserialize)]
@@ -77,14 +57,32 @@ pub struct Rule {
     pub budget: Option<Spanned<Switch<Budget>>>,
     pub destroy_guard: Option<Spanned<Switch<DestroyGuard>>>,
     pub policy_check: Option<Spanned<bool>>,
-    // These two only permit what a repo file is refused anyway.
-    #[serde(rename = "allow_custom_workflows")]
-    _allow_custom_workflows: Option<bool>,
-    #[serde(rename = "allowed_workflows")]
-    _allowed_workflows: Option<Vec<String>>,
+    pub custom_policy_check: Option<bool>,
+    pub plan_requirements: Option<Vec<Requirement>>,
+    pub import_requirements: Option<Vec<Requirement>>,
+    pub delete_source_branch_on_merge: Option<bool>,
+    pub silence_pr_comments: Option<Vec<Silenced>>,
+    pub workflow: Option<Text>,
+    pub allowed_workflows: Option<Vec<Text>>,
+    pub allow_custom_workflows: Option<bool>,
+    pub pre_workflow_hooks: Option<Vec<Spanned<Hook>>>,
+    pub post_workflow_hooks: Option<Vec<Spanned<Hook>>>,
 }
 
-/// A key that the rules let a repo file set. Naming an unsupported one permits nothing.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Metrics {
+    pub prometheus: Option<Prometheus>,
+    pub statsd: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Prometheus {
+    pub endpoint: String,
+}
+
+/// A key that the rules let a repo file set.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Override {
@@ -116,9 +114,13 @@ pub struct RepoFile {
     pub budget: Option<Spanned<Switch<Budget>>>,
     pub destroy_guard: Option<Spanned<Switch<DestroyGuard>>>,
     pub policy_check: Option<Spanned<bool>>,
-    pub automerge: Option<Spanned<bool>>,
+    pub automerge: Option<bool>,
+    pub allowed_regexp_prefixes: Option<Vec<String>>,
+    pub delete_source_branch_on_merge: Option<bool>,
+    pub silence_pr_comments: Option<Vec<Silenced>>,
+    pub workflows: Option<Spanned<Workflows>>,
     // Roots always run in parallel, a failure always holds back what comes after it, and Atlantis
-    // ignores the last too.
+    // ignores the last two too.
     #[serde(rename = "parallel_plan")]
     _parallel_plan: Option<bool>,
     #[serde(rename = "parallel_apply")]
@@ -127,6 +129,8 @@ pub struct RepoFile {
     _abort_on_execution_order_fail: Option<bool>,
     #[serde(rename = "emoji_reaction")]
     _emoji_reaction: Option<String>,
+    #[serde(rename = "policies")]
+    _policies: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -153,6 +157,13 @@ pub struct Project {
     pub apply_requirements: Option<Spanned<Vec<Requirement>>>,
     pub repo_locks: Option<Spanned<RepoLocks>>,
     pub repo_locking: Option<Spanned<bool>>,
+    pub terraform_version: Option<Text>,
+    pub workflow: Option<Text>,
+    pub plan_requirements: Option<Spanned<Vec<Requirement>>>,
+    pub import_requirements: Option<Spanned<Vec<Requirement>>>,
+    pub custom_policy_check: Option<Spanned<bool>>,
+    pub delete_source_branch_on_merge: Option<Spanned<bool>>,
+    pub silence_pr_comments: Option<Spanned<Vec<Silenced>>>,
 }
 
 #[derive(Default, Deserialize)]

@@ -3,6 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::entry::{ApplyPhase, Entry, Order, Origin, Stage};
+use crate::config::Preferences;
 use crate::model::{
     CommitId, Digest, MergeRequest, MrState, RepoPath, Revision, RootId, RunId, Source, StateKey,
     SubjectId, Workspace,
@@ -31,6 +32,7 @@ pub struct Summary {
     /// Changed directories that are not roots, and changed files that no root claims.
     pub skipped: Vec<Skipped>,
     pub unclaimed: Vec<RepoPath>,
+    pub preferences: Preferences,
     /// What each project with a pattern for its workspaces last found in its backend.
     pub workspaces: Vec<(RootId, Vec<Workspace>)>,
     /// How many of its applies have ended.
@@ -89,6 +91,7 @@ impl Ledger {
             hidden: Vec::new(),
             skipped: Vec::new(),
             unclaimed: Vec::new(),
+            preferences: Preferences::default(),
             workspaces: Vec::new(),
             applies: 0,
             may_affect_more: false,

@@ -55,6 +55,7 @@ impl Ledger {
                 self.summary.skipped =
                     survey.skipped.iter().filter(|dir| dir.is_changed).cloned().collect();
                 self.summary.unclaimed.clone_from(&survey.unclaimed);
+                self.summary.preferences.clone_from(&survey.preferences);
                 self.summary.may_affect_more = false;
             }
         }

@@ -39,7 +39,7 @@ pub use survey::survey;
 pub use terragrunt::{OwnSource, Unit};
 pub use tree::{Blobs, EntryKind, LARGEST_FILE, Tree, TreeEntry};
 
-use crate::config::{ConfigError, RepoRules, RootConfig};
+use crate::config::{ConfigError, Preferences, RepoRules, RootConfig};
 use crate::model::{Digest, Distribution, Repo, RepoPath, RootId, StateKey, Workspace};
 
 pub struct Context<'a> {
@@ -64,6 +64,7 @@ pub struct Survey {
     pub unclaimed: Vec<RepoPath>,
     /// Every directory that holds code, whatever is made of it.
     pub code_dirs: BTreeSet<RepoPath>,
+    pub preferences: Preferences,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -59,6 +59,7 @@ pub fn survey(
         code_dirs,
         skipped: strays::skipped(tree, &others, &changes),
         unclaimed,
+        preferences: config.preferences,
     })
 }
 
