@@ -46,6 +46,7 @@ pub async fn serve(settings: Settings, secret_files: Vec<PathBuf>) -> Result<()>
     if rules.asks_for_statsd() {
         warn!("the rules' `metrics.statsd` has no effect; scrape /metrics instead");
     }
+    let web = web::Server::new(&settings, &rules)?;
     let prices = cost::load_sheets(&settings.price_sheet).context("cannot load --price-sheet")?;
     let engines = Engines::find(settings.default_tf_distribution)?;
     git::check_version()?;
@@ -62,7 +63,7 @@ pub async fn serve(settings: Settings, secret_files: Vec<PathBuf>) -> Result<()>
         .with_context(|| format!("cannot listen on {address}; choose another --port or --bind"))?;
     let address = listener.local_addr()?;
     let reporter = Reporter {
-        external_url: external_url(&settings, address),
+        external_url: external_url(&settings, web.scheme(), address),
         command_prefix: settings.executable_name.clone().unwrap_or_else(|| "mangrove".into()),
         status_prefix: settings.vcs_status_name.clone(),
         max_root_comments: settings.max_root_comments,
@@ -92,7 +93,7 @@ pub async fn serve(settings: Settings, secret_files: Vec<PathBuf>) -> Result<()>
     app.restore_prices().await?;
     flow::reconcile_open(&app).await?;
     let mut loops = flow::start(&app);
-    info!(offline = app.settings.offline, pool_size, "listening on http://{address}");
+    info!(offline = app.settings.offline, pool_size, "listening on {}://{address}", web.scheme());
     let mut signalled = async || {
         tokio::select! {
             _ = interrupt.recv() => {}
@@ -108,7 +109,7 @@ pub async fn serve(settings: Settings, secret_files: Vec<PathBuf>) -> Result<()>
         }
     };
     tokio::select! {
-        ended = axum::serve(listener, web::router(app.clone())) => ended?,
+        ended = web.serve(listener, app.clone()) => ended?,
         _ = loops.join_next() => bail!("a worker stopped; the lines above say why"),
         () = stopping => {}
     }
@@ -178,8 +179,9 @@ fn private_paths(
     others: Vec<PathBuf>,
 ) -> Result<Vec<PathBuf>> {
     let named = [&settings.config, &settings.repo_config, &settings.encryption_key_file];
+    let named = named.into_iter().chain([&settings.web.ssl_key_file]);
     let database = settings.database_url.iter().flat_map(|url| Store::files(url.expose_secret()));
-    let paths = named.into_iter().flatten().cloned().chain(database).chain(others);
+    let paths = named.flatten().cloned().chain(database).chain(others);
     Ok(paths.chain(data.contents()).map(std::path::absolute).collect::<Result<_, _>>()?)
 }
 
@@ -219,17 +221,17 @@ async fn greet(forges: &Forges) -> Result<()> {
     Ok(())
 }
 
-fn external_url(settings: &Settings, address: SocketAddr) -> String {
+fn external_url(settings: &Settings, scheme: &str, address: SocketAddr) -> String {
     match &settings.external_url {
         Some(url) => url.as_str().trim_end_matches('/').to_owned(),
         None if address.ip().is_unspecified() => {
             format!(
-                "http://{}:{}",
+                "{scheme}://{}:{}",
                 rustix::system::uname().nodename().to_string_lossy(),
                 address.port()
             )
         }
-        None => format!("http://{address}"),
+        None => format!("{scheme}://{address}"),
     }
 }
 

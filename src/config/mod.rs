@@ -23,6 +23,7 @@ mod template;
 #[cfg(test)]
 mod tests;
 mod variables;
+mod web;
 mod when_modified;
 #[allow(dead_code)]
 mod workflow;
@@ -54,6 +55,7 @@ pub use secrets::{file_flag, is_secret};
 pub use settings::{CheckoutStrategy, LogLevel, SETTING_PREFIXES, SandboxMode, Settings};
 pub use settings_file::{FileSetting, read_settings_file};
 pub use variables::{Variable, variable_name};
+pub use web::WebSettings;
 pub use when_modified::WhenModified;
 pub use workflow::ChosenWorkflow;
 pub use workspaces::WorkspacePattern;

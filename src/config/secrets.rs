@@ -13,6 +13,7 @@ impl Settings {
         let forges = &self.forges;
         let given = [
             &self.api_secret,
+            &self.web.web_password,
             &self.database_url,
             &forges.gh_token,
             &forges.gh_app_key,
@@ -36,7 +37,7 @@ impl Settings {
         let needy = self.database_url.as_ref().filter(lacks_password);
         secrets.extend(needy.and_then(|_| std::env::var("PGPASSWORD").ok()));
         // One that cannot be read stops start-up elsewhere.
-        let files = self.encryption_key_file.iter();
+        let files = self.encryption_key_file.iter().chain(&self.web.ssl_key_file);
         secrets.extend(files.filter_map(|path| std::fs::read_to_string(path).ok()));
         secrets
     }

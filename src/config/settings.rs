@@ -10,7 +10,7 @@ use url::Url;
 
 use super::foreign::ForeignFlags;
 use super::quantity::{ByteSize, duration, period};
-use super::{Allowlist, ForgeSettings, PriceSettings};
+use super::{Allowlist, ForgeSettings, PriceSettings, WebSettings};
 use crate::model::Distribution;
 
 /// Any flag can be a variable with one of these in front. The first wins.
@@ -62,7 +62,7 @@ pub struct Settings {
     #[arg(long)]
     pub replace_encryption_key: bool,
 
-    /// Opens the logs of public repositories, as a password or a bearer token
+    /// Opens the API and every run's page, as X-Atlantis-Token or a bearer token
     #[arg(long, value_name = "SECRET")]
     pub api_secret: Option<SecretString>,
 
@@ -148,6 +148,9 @@ pub struct Settings {
 
     #[command(flatten)]
     pub foreign: ForeignFlags,
+
+    #[command(flatten)]
+    pub web: WebSettings,
 
     #[command(flatten)]
     pub forges: ForgeSettings,

@@ -72,7 +72,8 @@ pub(super) async fn vet(app: &Arc<App>, job: &ClaimedJob, run: &RunId) -> Result
     let Some((entry, order)) = queued(&ledger, run) else {
         return Turn::begin(app, job, &observation).await?.commit().await;
     };
-    let can_write = app.forges.at(&subject.repo.host)?.can_write(&subject.repo, &order.by).await?;
+    let forge = app.forges.at(&subject.repo.host)?;
+    let can_write = !order.via.is_comment() || forge.can_write(&subject.repo, &order.by).await?;
     let facts = facts::gather(app, subject, &ledger, &[entry], &requirements(&[entry])).await?;
 
     let mut turn = Turn::begin(app, job, &observation).await?;

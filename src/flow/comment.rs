@@ -15,7 +15,7 @@ use crate::config::Requirement;
 use crate::gate::{
     Facts, Ledger, Moment, Observation, Order, Stage, Unmet, Wait, may_force_unlock, may_skip,
 };
-use crate::model::{Comment, LockId, MergeWish, RootId};
+use crate::model::{Comment, LockId, MergeWish, RootId, Via};
 use crate::report::{Answer, Post, Verb};
 use crate::store::{ClaimedJob, Message};
 
@@ -70,7 +70,7 @@ pub(super) async fn handle(
     };
     let moment = Moment { by_forge: comment.written_at, by_us: received_at };
     let merge = if let Command::Apply { merge, .. } = command { merge } else { MergeWish::Default };
-    let order = Order { comment: comment.id, by: comment.author.clone(), moment, merge };
+    let order = Order { via: Via::Comment(comment.id), by: comment.author.clone(), moment, merge };
     let request = Request { app, job, order, ledger: observed(stored, &observation), observation };
 
     let obstacles = request.ledger.obstacles();
@@ -129,7 +129,7 @@ impl Request<'_> {
     }
 
     pub async fn answer(&self, mut turn: Turn<'_>, answer: Answer) -> Result<()> {
-        turn.answer = Some((self.order.comment, answer));
+        turn.answer = Some((self.order.via, answer));
         turn.commit().await
     }
 

@@ -11,7 +11,7 @@ use super::App;
 use super::workers::{Work, backoff, is_outage, obey_rate_limit};
 use crate::forge::{Forge, ForgeError, StatusTarget, Written};
 use crate::gate::Moment;
-use crate::model::CommentId;
+use crate::model::{CommentId, MrNumber};
 use crate::report::Post;
 use crate::store::{Delivery, Message};
 
@@ -33,18 +33,19 @@ impl Work for Delivery {
             Message::Status { commit, head_branch, status } => {
                 let target = StatusTarget {
                     commit,
-                    number: subject.number,
+                    number: subject.number()?,
                     head_branch,
                     receipt: self.receipt.as_deref(),
                 };
                 (forge.set_status(&subject.repo, target, status).await?, None)
             }
             Message::Comment(post) => {
-                let (written, exhibits) = match write_comment(forge, self, post).await {
+                let number = subject.number()?;
+                let (written, exhibits) = match write_comment(forge, self, number, post).await {
                     Err(ForgeError::TooLarge(why)) => {
-                        warn!(repo = %subject.repo, mr = %subject.number, "writing a summary: {why}");
+                        warn!(repo = %subject.repo, mr = %subject.kind, "writing a summary: {why}");
                         let summary = post.summary();
-                        (write_comment(forge, self, &summary).await?, summary.exhibits)
+                        (write_comment(forge, self, number, &summary).await?, summary.exhibits)
                     }
                     written => (written?, post.exhibits.clone()),
                 };
@@ -63,7 +64,7 @@ impl Work for Delivery {
     }
 
     async fn recover(&self, app: &App, failure: &anyhow::Error) -> Result<()> {
-        let (repo, mr) = (&self.subject.repo, self.subject.number);
+        let (repo, mr) = (&self.subject.repo, self.subject.kind);
         let mut tx = app.store.begin().await?;
         if self.failures >= MOST_REFUSALS && !is_outage(failure) {
             error!(%repo, %mr, "giving up on a comment or status: {failure:#}");
@@ -80,9 +81,10 @@ impl Work for Delivery {
 async fn write_comment(
     forge: &dyn Forge,
     delivery: &Delivery,
+    number: MrNumber,
     post: &Post,
 ) -> Result<Written, ForgeError> {
-    let (repo, number) = (&delivery.subject.repo, delivery.subject.number);
+    let repo = &delivery.subject.repo;
     if let Some(id) = delivery.receipt.as_deref().and_then(|id| id.parse().ok()) {
         match forge.edit_comment(repo, number, CommentId(id), &post.body).await {
             Err(ForgeError::NotFound(_)) => {}

@@ -34,7 +34,8 @@ pub(super) async fn gather(
         look_up(needs(Requirement::Undiverged), diverged(app, subject, ledger, entries)).await;
     let opinions = look_up(needs(Requirement::Approved), opinions(app, subject)).await;
     let history = app.store.begin().await?.history(subject.id).await?;
-    Ok(Facts { opinions, merge_blockers, diverged, history })
+    let freeze = app.store.begin().await?.freeze().await?;
+    Ok(Facts { opinions, merge_blockers, diverged, history, freeze })
 }
 
 async fn look_up<T>(needed: bool, lookup: impl Future<Output = Result<T>>) -> Lookup<T> {
@@ -47,7 +48,7 @@ async fn look_up<T>(needed: bool, lookup: impl Future<Output = Result<T>>) -> Lo
 async fn opinions(app: &App, subject: &Subject) -> Result<Vec<Opinion>> {
     let forge = app.forges.at(&subject.repo.host)?;
     let mut opinions = Vec::new();
-    for review in forge.reviews(&subject.repo, subject.number).await? {
+    for review in forge.reviews(&subject.repo, subject.number()?).await? {
         let mut tx = app.store.begin().await?;
         let moment = tx.review_moment(subject.id, &review).await?;
         tx.commit().await?;

@@ -45,13 +45,13 @@ impl Work for ClaimedJob {
             }
         };
         handle
-            .instrument(info_span!("job", repo = %self.subject.repo, mr = %self.subject.number))
+            .instrument(info_span!("job", repo = %self.subject.repo, mr = %self.subject.kind))
             .await
     }
 
     async fn recover(&self, app: &App, error: &anyhow::Error) -> Result<()> {
         let cause = format!("{error:#}");
-        warn!(repo = %self.subject.repo, mr = %self.subject.number, attempt = self.attempt, "{cause}");
+        warn!(repo = %self.subject.repo, mr = %self.subject.kind, attempt = self.attempt, "{cause}");
         let wait = backoff(self.attempt, Some(error));
         let out_of_time = self.attempt >= COMMAND_ATTEMPTS || wait > COMMAND_PAUSE;
         match &self.job {

@@ -76,7 +76,7 @@ impl Supervisor<'_> {
             secrets,
             patterns: rules.redact().iter().map(ToString::to_string).collect(),
         };
-        info!(repo = %subject.repo, mr = %subject.number, root = %task.root.id, "run started");
+        info!(repo = %subject.repo, mr = %subject.kind, root = %task.root.id, "run started");
         Process::launch(dir.clone(), &spec, &environment)
     }
 

@@ -25,7 +25,7 @@ pub(super) async fn observe(app: &Arc<App>, job: &ClaimedJob) -> Result<Observat
     if !app.serves(repo) {
         return out_of_reach(app, &job.subject).await;
     }
-    let mr = match app.forges.at(&repo.host)?.merge_request(repo, job.subject.number).await {
+    let mr = match app.forges.at(&repo.host)?.merge_request(repo, job.subject.number()?).await {
         Err(ForgeError::NotFound(_)) if job.attempt > QUIET_ATTEMPTS => {
             return vanished(app, &job.subject).await;
         }
@@ -57,12 +57,12 @@ pub(super) async fn observe(app: &Arc<App>, job: &ClaimedJob) -> Result<Observat
 /// One that was deleted counts as closed, since nobody could unlock it. That takes the word of its
 /// repository: without that, we may only have lost access for a while.
 async fn vanished(app: &App, subject: &Subject) -> Result<Observation> {
-    let Subject { repo, number, .. } = subject;
+    let (repo, number) = (&subject.repo, subject.number()?);
     let last = out_of_reach(app, subject).await?;
     match app.forges.at(&repo.host)?.open_merge_requests(repo).await {
         Err(ForgeError::NotFound(_)) => Ok(last),
         listing => {
-            let is_listed = listing?.open.iter().any(|listed| listed.number == *number);
+            let is_listed = listing?.open.iter().any(|listed| listed.number == number);
             ensure!(!is_listed, "the forge lists the merge request, but does not find it");
             let state =
                 if last.mr.state == MrState::Open { MrState::Closed } else { last.mr.state };
@@ -81,10 +81,10 @@ async fn out_of_reach(app: &App, subject: &Subject) -> Result<Observation> {
 /// An MR that was merged since the forge called it open seems to change nothing, and would turn
 /// green. The forge can be a moment late in saying so.
 async fn rule_out_merge(app: &App, job: &ClaimedJob, revision: Revision) -> Result<()> {
-    let Subject { repo, number, .. } = &job.subject;
+    let (repo, number) = (&job.subject.repo, job.subject.number()?);
     let mirror = app.data.mirror(repo);
     if blocking(move || mirror.contains(&revision.base, &revision.head)).await? {
-        let mr = app.forges.at(&repo.host)?.merge_request(repo, *number).await?;
+        let mr = app.forges.at(&repo.host)?.merge_request(repo, number).await?;
         ensure!(
             mr.state == MrState::Open && job.attempt > QUIET_ATTEMPTS,
             "the base branch already holds the head, so it may just have been merged"

@@ -24,7 +24,8 @@ pub(super) async fn reconcile(app: &Arc<App>, job: &ClaimedJob) -> Result<()> {
 /// Reads a review as soon as it is given. That it was read breaks a tie in the forge's clock.
 pub(super) async fn read_reviews(app: &App, job: &ClaimedJob) -> Result<()> {
     let subject = &job.subject;
-    let reviews = app.forges.at(&subject.repo.host)?.reviews(&subject.repo, subject.number).await?;
+    let reviews =
+        app.forges.at(&subject.repo.host)?.reviews(&subject.repo, subject.number()?).await?;
     let mut tx = app.store.begin().await?;
     for review in &reviews {
         tx.review_moment(subject.id, review).await?;

@@ -10,7 +10,7 @@ use super::data_dir::random;
 use super::publish::publish;
 use crate::config::Lifetimes;
 use crate::gate::{Activity, Expiry, Ledger, Notice, Observation, Policy, Problem};
-use crate::model::{CommentId, Hasher, MrState, RootId, RunId};
+use crate::model::{Hasher, MrState, RootId, RunId, Via};
 use crate::report::Answer;
 use crate::store::{ClaimedJob, Job, Message, Tx};
 
@@ -23,7 +23,7 @@ pub(super) struct Turn<'a> {
     pub notices: Vec<Notice>,
     expired: Vec<(RootId, Expiry)>,
     /// Worded last, when it is known what the command set going.
-    pub answer: Option<(CommentId, Answer)>,
+    pub answer: Option<(Via, Answer)>,
 }
 
 impl<'a> Turn<'a> {

@@ -14,9 +14,7 @@ use super::locks::{Standing, Taken};
 use super::outcome::{Failure, Inspection, PlanResult, StateHome};
 use super::sequence::Sequence;
 use crate::config::Requirement;
-use crate::model::{
-    CommentId, CommitId, Digest, Hasher, MergeWish, Revision, RunId, StateKey, User,
-};
+use crate::model::{CommitId, Digest, Hasher, MergeWish, Revision, RunId, StateKey, User, Via};
 use crate::roots::{Role, Root};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -160,10 +158,10 @@ pub enum ApplyPhase {
     Stopping,
 }
 
-/// The comment that asked for something.
+/// Who asked for something, and how.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Order {
-    pub comment: CommentId,
+    pub via: Via,
     pub by: User,
     pub moment: Moment,
     pub merge: MergeWish,

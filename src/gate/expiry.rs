@@ -85,7 +85,7 @@ mod tests {
     use super::*;
     use crate::gate::testing::{planned, planning, root_id, run_ids, user};
     use crate::gate::{End, Moment, Order};
-    use crate::model::CommentId;
+    use crate::model::{CommentId, Via};
 
     #[test]
     fn plans_and_locks_age_from_the_last_plan_and_an_applied_lock_stays() {
@@ -98,8 +98,12 @@ mod tests {
             ledger.finish(task, planned(Vec::new(), "text"));
         }
         let moment = Moment { by_forge: at(0), by_us: at(0) };
-        let order =
-            Order { comment: CommentId(1), by: user("bob"), moment, merge: Default::default() };
+        let order = Order {
+            via: Via::Comment(CommentId(1)),
+            by: user("bob"),
+            moment,
+            merge: Default::default(),
+        };
         for (name, run) in ["applied", "queued"].into_iter().zip(run_ids()) {
             ledger.entries.get_mut(&root_id(name)).unwrap().queue_apply(order.clone(), run);
         }

@@ -2,6 +2,7 @@
 
 use super::approval::{Coverage, Opinion, Question};
 use super::entry::{Entry, Order, Origin, SavedPlan, Stage, Wait, code_digest};
+use super::freeze::Freeze;
 use super::history::History;
 use super::ledger::{Ledger, Peer};
 use super::locks::Standing;
@@ -21,6 +22,7 @@ pub struct Facts {
     /// The roots whose plans lack changes that the base branch has made to them.
     pub diverged: Lookup<Vec<RootId>>,
     pub history: History,
+    pub freeze: Option<Freeze>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -28,6 +30,7 @@ pub enum Unmet {
     Closed,
     /// The subject has a [`super::Problem`].
     Blocked,
+    Frozen(Freeze),
     NotAffected,
     Unplanned(Wait),
     StillPlanning,
@@ -67,6 +70,7 @@ pub enum Unmet {
 
 pub fn may_apply(ledger: &Ledger, entry: &Entry, order: &Order, facts: &Facts) -> Vec<Unmet> {
     let mut unmet = ledger.obstacles();
+    unmet.extend(facts.freeze.clone().map(Unmet::Frozen));
     match applicable_plan(entry, order) {
         Ok(plan) => unmet.extend(plan_conditions(ledger, entry, plan, order, facts)),
         Err(why) => unmet.push(why),
@@ -165,7 +169,10 @@ fn plan_conditions(
     if plan.result.state_home == StateHome::Checkout {
         unmet.push(Unmet::StateInCheckout);
     }
-    if facts.history.plan_on_show(&entry.root.id, order.moment) != Some(&fingerprint) {
+    // A call asks for the plan that it is about to make. What was on show is for approvals to judge.
+    if order.via.is_comment()
+        && facts.history.plan_on_show(&entry.root.id, order.moment) != Some(&fingerprint)
+    {
         unmet.push(Unmet::NotShown);
     }
     let guards: Vec<String> = entry.blocking_guards().map(|guard| guard.name.clone()).collect();
@@ -205,7 +212,8 @@ fn approval(
     facts: &Facts,
 ) -> Vec<Unmet> {
     let author = &ledger.mr().author;
-    let self_approved = entry.root.config.self_approval && order.by.id == author.id;
+    let is_author = order.via.is_comment() && order.by.id == author.id;
+    let self_approved = entry.root.config.self_approval && is_author;
     let question = Question { root: &entry.root.id, coverage, author, self_approved };
     judge(&facts.opinions, |opinions| question.unmet(opinions, &facts.history))
 }

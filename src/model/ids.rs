@@ -34,6 +34,11 @@ numeric_id! {
     CommentId(u64)
 }
 
+numeric_id! {
+    /// A request to the API that is answered when its work has ended.
+    CallId(i64)
+}
+
 checked_string! {
     /// 128 random bits. Knowing a run's id is the right to read its log.
     RunId

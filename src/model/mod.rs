@@ -12,11 +12,12 @@ mod repo;
 mod root;
 mod state_lock;
 mod status;
+mod subject;
 
 pub use currency::Currency;
 pub use digest::{Digest, Hasher};
 pub use engine::Distribution;
-pub use ids::{CommentId, MrNumber, RunId, SubjectId};
+pub use ids::{CallId, CommentId, MrNumber, RunId, SubjectId};
 pub use merge_request::{
     Comment, MergeRequest, MrState, Review, Source, User, Verdict, Visibility,
 };
@@ -27,6 +28,7 @@ pub use repo::{Host, Repo};
 pub use root::{RootId, StateKey, Workspace};
 pub use state_lock::{LockId, StateLock};
 pub use status::{Status, StatusState};
+pub use subject::{SubjectKind, Via};
 
 /// Text that is not the kind of value it was given as.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

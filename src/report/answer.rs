@@ -7,7 +7,7 @@ use super::{Post, Reporter, head_exhibit, target};
 use crate::command::{Mistake, Target, help};
 use crate::config::Guard;
 use crate::gate::{Cancelled, Expiry, Ledger, NoMatch, Stage, Unlocked, Unmet, Waiving};
-use crate::model::{CommentId, RootId};
+use crate::model::{CommentId, RootId, Via};
 
 const ROOM: usize = 25_000;
 
@@ -55,7 +55,7 @@ impl Verb {
     }
 }
 
-fn reply(to: CommentId, text: &str) -> Post {
+fn reply(to: impl std::fmt::Display, text: &str) -> Post {
     Post::new("reply", to, text, Vec::new())
 }
 
@@ -127,7 +127,7 @@ impl Reporter {
     }
 
     /// `ledger` is as the command left it.
-    pub fn answer(&self, to: CommentId, ledger: &Ledger, answer: &Answer) -> Post {
+    pub fn answer(&self, to: Via, ledger: &Ledger, answer: &Answer) -> Post {
         let text = match answer {
             Answer::Stopped(verb, unmet) => {
                 let reasons = unmet.iter().map(|why| self.unmet(ledger, None, why));

@@ -37,7 +37,7 @@ impl Reporter {
                 bullets(unmet.iter().map(|why| self.unmet(ledger, Some(root), why)), OUTPUT_ROOM),
             ]),
         };
-        Post::new("result", format!("{}-{}", order.comment, root.key()), &text, Vec::new())
+        Post::new("result", format!("{}-{}", order.via, root.key()), &text, Vec::new())
     }
 
     fn failed(

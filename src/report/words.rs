@@ -5,8 +5,8 @@ use super::markdown::{bullets, code, count, list, paragraphs, peer, prose};
 use crate::config::Requirement;
 use crate::gate::locks::Taken;
 use crate::gate::{
-    ApplyPhase, Cause, Entry, Expiry, Failure, Format, Inspection, Ledger, MOST_ROOTS, Origin,
-    Problem, Stage, Unmet, Wait,
+    ApplyPhase, Cause, Entry, Expiry, Failure, Format, Freeze, Inspection, Ledger, MOST_ROOTS,
+    Origin, Problem, Stage, Unmet, Wait,
 };
 use crate::model::{RepoPath, RootId};
 use crate::plan::Changes;
@@ -248,6 +248,7 @@ impl Reporter {
         match unmet {
             Unmet::Closed => "The merge request is closed.".into(),
             Unmet::Blocked => "The problem in the overview has to be fixed first.".into(),
+            Unmet::Frozen(freeze) => frozen(freeze),
             Unmet::NotAffected => format!("This merge request does not affect it. To plan it anyway, comment {plan}."),
             Unmet::Unplanned(Wait::Nothing) => "Its plan is out of date, so it is being planned again. Read the new plan, then ask again.".into(),
             Unmet::Unplanned(wait) => format!("It has no plan. {}", self.wait(ledger, root, wait)),
@@ -301,6 +302,15 @@ impl Reporter {
             Unmet::LookupFailed(cause) => format!("A requirement could not be checked: {}. Ask again.", prose(cause)),
         }
     }
+}
+
+pub fn frozen(Freeze { by, since, reason }: &Freeze) -> String {
+    let reason = reason.as_ref().map_or(String::new(), |reason| format!(" ({})", prose(reason)));
+    format!(
+        "Applies are locked on this whole server, by {} since {}{reason}. Ask again once an operator has unlocked them.",
+        code(by),
+        since.strftime("%F %R UTC")
+    )
 }
 
 pub fn mocked(units: &[RepoPath]) -> String {

@@ -7,6 +7,7 @@ mod alarms;
 mod artifacts;
 mod costs;
 mod encryption;
+mod freeze;
 mod garbage;
 mod history;
 mod jobs;

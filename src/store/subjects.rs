@@ -1,49 +1,75 @@
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 
 use super::{Tx, now};
 use crate::gate::Peer;
-use crate::model::{CommitId, MrNumber, Repo, SubjectId};
+use crate::model::{CallId, CommitId, MrNumber, Repo, SubjectId, SubjectKind};
 
-/// The only kind of subject so far.
 const MERGE_REQUEST: &str = "merge_request";
+const CALL: &str = "call";
 
 #[derive(Debug, Clone)]
 pub struct Subject {
     pub id: SubjectId,
     pub repo: Repo,
-    pub number: MrNumber,
+    pub kind: SubjectKind,
     /// The store's id of the repository, which is unique across forges.
     pub repo_id: i64,
+}
+
+impl Subject {
+    /// For asking the forge about it, which only a merge request allows.
+    pub fn number(&self) -> Result<MrNumber> {
+        self.kind.merge_request().context("this is not a merge request")
+    }
 }
 
 impl Tx {
     /// Finds or makes a merge request's subject, and notes the repository's current path.
     pub async fn subject_for(&mut self, repo: &Repo, number: MrNumber) -> Result<SubjectId> {
+        self.subject_of(repo, SubjectKind::MergeRequest(number)).await
+    }
+
+    pub async fn subject_of(&mut self, repo: &Repo, kind: SubjectKind) -> Result<SubjectId> {
+        let (kind, name) = match kind {
+            SubjectKind::MergeRequest(number) => (MERGE_REQUEST, number.to_string()),
+            SubjectKind::Call(id) => (CALL, id.to_string()),
+        };
         let repo_id = self.repo_id(repo).await?;
         let id = sqlx::query_scalar(
             "INSERT INTO subjects (repo_id, kind, name) VALUES ($1, $2, $3)
              ON CONFLICT (repo_id, kind, name) DO UPDATE SET name = excluded.name RETURNING id",
         )
         .bind(repo_id)
-        .bind(MERGE_REQUEST)
-        .bind(number.to_string())
+        .bind(kind)
+        .bind(name)
         .fetch_one(self.db())
         .await?;
         Ok(SubjectId(id))
     }
 
     pub async fn subject(&mut self, id: SubjectId) -> Result<Subject> {
-        let (repo_id, host, forge_id, path, name): (i64, String, i64, String, String) =
-            sqlx::query_as(
-                "SELECT r.id, r.host, r.forge_id, r.path, s.name
+        let (repo_id, host, forge_id, path, kind, name): (
+            i64,
+            String,
+            i64,
+            String,
+            String,
+            String,
+        ) = sqlx::query_as(
+            "SELECT r.id, r.host, r.forge_id, r.path, s.kind, s.name
              FROM subjects s JOIN repos r ON r.id = s.repo_id WHERE s.id = $1",
-            )
-            .bind(id.0)
-            .fetch_one(self.db())
-            .await?;
+        )
+        .bind(id.0)
+        .fetch_one(self.db())
+        .await?;
         let repo = repo((host, forge_id, path))?;
-        Ok(Subject { id, repo, number: MrNumber(name.parse()?), repo_id })
+        let kind = match kind.as_str() {
+            MERGE_REQUEST => SubjectKind::MergeRequest(MrNumber(name.parse()?)),
+            CALL => SubjectKind::Call(CallId(name.parse()?)),
+            other => bail!("a stored subject has the unknown kind {other}"),
+        };
+        Ok(Subject { id, repo, kind, repo_id })
     }
 
     /// Those that were open when they were last read.
@@ -75,7 +101,7 @@ impl Tx {
         Ok(ids.into_iter().map(SubjectId).collect())
     }
 
-    /// The other open subjects that `commit` is the head of.
+    /// The other open merge requests that `commit` is the head of.
     pub async fn subjects_sharing(
         &mut self,
         subject: &Subject,
@@ -83,11 +109,12 @@ impl Tx {
     ) -> Result<Vec<SubjectId>> {
         let ids: Vec<i64> = sqlx::query_scalar(
             "SELECT id FROM subjects WHERE repo_id = $1 AND is_open = 1 AND head = $2 AND id <> $3
-             ORDER BY id",
+             AND kind = $4 ORDER BY id",
         )
         .bind(subject.repo_id)
         .bind(commit.as_str())
         .bind(subject.id.0)
+        .bind(MERGE_REQUEST)
         .fetch_all(self.db())
         .await?;
         Ok(ids.into_iter().map(SubjectId).collect())
@@ -107,13 +134,13 @@ impl Tx {
     }
 
     pub(super) async fn peer(&mut self, id: SubjectId) -> Result<Peer> {
-        let (path, name, url): (String, String, String) = sqlx::query_as(
-            "SELECT r.path, s.name, s.url FROM subjects s JOIN repos r ON r.id = s.repo_id WHERE s.id = $1",
-        )
-        .bind(id.0)
-        .fetch_one(self.db())
-        .await?;
-        Ok(Peer { id, label: format!("{path}#{name}"), url })
+        let Subject { repo, kind, .. } = self.subject(id).await?;
+        let label = match kind {
+            SubjectKind::MergeRequest(number) => format!("{}#{number}", repo.path),
+            SubjectKind::Call(call) => format!("API call {call} on {}", repo.path),
+        };
+        let url = sqlx::query_scalar("SELECT url FROM subjects WHERE id = $1");
+        Ok(Peer { id, label, url: url.bind(id.0).fetch_one(self.db()).await? })
     }
 
     /// The branches that a repository's open subjects are based on.

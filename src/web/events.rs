@@ -1,5 +1,3 @@
-use std::sync::Arc;
-
 use axum::body::Bytes;
 use axum::extract::State;
 use axum::extract::rejection::BytesRejection;
@@ -7,13 +5,13 @@ use axum::http::{HeaderMap, StatusCode};
 use jiff::Timestamp;
 use tracing::warn;
 
-use super::{LARGEST_WEBHOOK, Unavailable};
-use crate::flow::{Accepted, App};
+use super::{LARGEST_WEBHOOK, Site, Unavailable};
+use crate::flow::Accepted;
 use crate::forge::WebhookError;
 
 /// Verifies, commits, answers. The forge shows the answer in its list of deliveries.
 pub async fn receive(
-    State(app): State<Arc<App>>,
+    State(Site { app, .. }): State<Site>,
     headers: HeaderMap,
     body: Result<Bytes, BytesRejection>,
 ) -> Result<(StatusCode, String), Unavailable> {

@@ -1,6 +1,5 @@
-//! These need no login, so they name no repository.
+//! How the server is doing. All but `/status` need no login, so they name no repository.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use axum::Json;
@@ -9,15 +8,29 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
-use super::Unavailable;
-use crate::flow::App;
+use super::access::Operator;
+use super::refusal::Refusal;
+use super::{Site, Unavailable, page};
 use crate::store::Backlog;
+
+pub async fn home(State(Site { app, .. }): State<Site>) -> impl IntoResponse {
+    let link = |label, path| page::link(label, &format!("{}{path}", app.reporter.external_url));
+    let body = format!(
+        "<p>This server plans and applies infrastructure code from merge requests. Comment \
+         <code>{} help</code> on one to see its commands.</p><p>{} · {} · {}</p>",
+        page::text(&app.reporter.command_prefix),
+        link("Readiness", "/readyz"),
+        link("Status", "/status"),
+        link("Locks", "/api/locks")
+    );
+    (page::HEADERS, page::top("Mangrove", "") + &body + page::BOTTOM)
+}
 
 pub async fn alive() -> Json<Value> {
     Json(json!({ "status": "ok" }))
 }
 
-pub async fn ready(State(app): State<Arc<App>>) -> Result<Response, Unavailable> {
+pub async fn ready(State(Site { app, .. }): State<Site>) -> Result<Response, Unavailable> {
     if app.is_stopping.load(Ordering::Relaxed) {
         return Ok((StatusCode::SERVICE_UNAVAILABLE, Json(json!({ "status": "stopping" })))
             .into_response());
@@ -27,11 +40,26 @@ pub async fn ready(State(app): State<Arc<App>>) -> Result<Response, Unavailable>
     Ok(alive().await.into_response())
 }
 
-pub async fn metrics(State(app): State<Arc<App>>) -> Result<String, Unavailable> {
+pub async fn metrics(State(Site { app, .. }): State<Site>) -> Result<String, Unavailable> {
     let Backlog { inbox, runs, outbox } = app.store.backlog().await?;
-    let mut text = "# HELP mangrove_backlog Work that is waiting or under way.\n# TYPE mangrove_backlog gauge\n".to_owned();
+    let name = format!("{}_backlog", app.settings.web.stats_namespace);
+    let mut text =
+        format!("# HELP {name} Work that is waiting or under way.\n# TYPE {name} gauge\n");
     for (queue, size) in [("inbox", inbox), ("runs", runs), ("outbox", outbox)] {
-        text.push_str(&format!("mangrove_backlog{{queue=\"{queue}\"}} {size}\n"));
+        text.push_str(&format!("{name}{{queue=\"{queue}\"}} {size}\n"));
     }
     Ok(text)
+}
+
+pub async fn status(
+    State(Site { app, .. }): State<Site>,
+    _: Operator,
+) -> Result<Json<Value>, Refusal> {
+    let freeze = app.store.begin().await?.freeze().await?;
+    Ok(Json(json!({
+        "shutting_down": app.is_stopping.load(Ordering::Relaxed),
+        "in_progress_operations": app.store.backlog().await?.runs,
+        "version": env!("CARGO_PKG_VERSION"),
+        "apply_lock": freeze,
+    })))
 }

@@ -1,5 +1,6 @@
 //! A run's full log. For a private repository its address is the only key to it, so the page gives
-//! that to nobody. A public repository's comments do, so its logs need a login.
+//! that to nobody. A public repository's comments do, so its logs need a login. Under
+//! `--web-basic-auth` all logs do.
 
 use std::io;
 use std::sync::Arc;
@@ -12,22 +13,24 @@ use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use tokio::fs::File;
 use tokio_util::io::ReaderStream;
 
-use super::{Unavailable, login};
+use super::login::Denied;
+use super::{CHALLENGE, Site, Unavailable, page};
 use crate::flow::App;
 use crate::gate::{Action, Cause, Outcome};
 use crate::model::{RunId, Visibility};
 use crate::redact::Stream;
 use crate::store::{Artifact, Run, RunState};
 
-const STYLE: &str = "html{color-scheme:light dark;font:15px/1.5 system-ui,sans-serif}\
-    body{max-width:70rem;margin:2rem auto;padding:0 1rem}h1{font-size:1.3rem;margin:0}\
-    pre{padding:1rem;overflow-x:auto;border-radius:6px;background:#8881;font-size:13px}";
-
 pub async fn show(
-    State(app): State<Arc<App>>,
+    State(Site { app, logins, .. }): State<Site>,
     Path(id): Path<String>,
     request: HeaderMap,
 ) -> Result<Response, Unavailable> {
+    if logins.has_web_login()
+        && let Err(denied) = logins.caller(&request)
+    {
+        return Ok(refusal(denied));
+    }
     let run = match id.parse::<RunId>() {
         Ok(id) => app.store.find_run(&id).await?,
         Err(_) => None,
@@ -41,34 +44,40 @@ pub async fn show(
     };
     let ledger = app.store.begin().await?.ledger(run.subject).await?;
     if ledger.is_none_or(|ledger| ledger.mr().visibility == Visibility::Public)
-        && let Some(refusal) = login::refusal(app.settings.api_secret.as_ref(), &request)
+        && let Err(denied) = logins.caller(&request)
     {
-        return Ok(refusal);
+        return Ok(refusal(denied));
     }
     let top = stream::iter([Ok(Bytes::from(top(&run)))]);
-    let log = log(app, run.task.run).await.map_ok(|chunk| Bytes::from(escape(&chunk)));
-    let page = top.chain(log).chain(stream::iter([Ok(Bytes::from("</pre></body></html>\n"))]));
-    let headers = [
-        (header::CONTENT_TYPE, "text/html; charset=utf-8"),
-        (
-            header::CONTENT_SECURITY_POLICY,
-            "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'",
-        ),
-        (header::REFERRER_POLICY, "no-referrer"),
-        (header::CACHE_CONTROL, "no-store"),
-    ];
-    Ok((headers, Body::from_stream(page)).into_response())
+    let log = log(app, run.task.run).await.map_ok(|chunk| Bytes::from(page::escape(&chunk)));
+    let bottom = stream::iter(["</pre>", page::BOTTOM].map(|text| Ok(Bytes::from(text))));
+    Ok((page::HEADERS, Body::from_stream(top.chain(log).chain(bottom))).into_response())
+}
+
+fn refusal(denied: Denied) -> Response {
+    match denied {
+        Denied::NoneSet => {
+            let text = "The logs of a public repository need a login, and this server has none. \
+                Its operator can set one with --web-basic-auth or --api-secret.\n";
+            (StatusCode::FORBIDDEN, text).into_response()
+        }
+        Denied::Wrong => {
+            let text = "This log needs a login. Give the server's web login, \
+                or its --api-secret as the password with any user name.\n";
+            let challenge = [(header::WWW_AUTHENTICATE, CHALLENGE)];
+            (StatusCode::UNAUTHORIZED, challenge, text).into_response()
+        }
+    }
 }
 
 fn top(run: &Run) -> String {
-    let text = |text: &str| String::from_utf8_lossy(&escape(text.as_bytes())).into_owned();
     let verb = match run.task.action {
         Action::Plan { .. } => "Plan",
         Action::Inspect | Action::FindLock => "Check",
         Action::ForceUnlock(_) => "Unlocking",
         Action::Apply { .. } => "Apply",
     };
-    let title = text(&format!("{verb} of {}", run.task.root.id));
+    let title = format!("{verb} of {}", run.task.root.id);
     let state = match &run.state {
         RunState::Queued | RunState::Vetting | RunState::Cleared => "Waiting to start".into(),
         RunState::Running => "Running".into(),
@@ -84,10 +93,8 @@ fn top(run: &Run) -> String {
         "<meta http-equiv=refresh content=3>"
     };
     format!(
-        "<!doctype html><html lang=en><head><meta charset=utf-8>{refresh}\
-         <meta name=viewport content='width=device-width'><meta name=robots content=noindex>\
-         <title>{title}</title><style>{STYLE}</style></head><body><h1>{title}</h1>\
-         <p>{state}, at commit <code>{}</code>.</p><pre>",
+        "{}<p>{state}, at commit <code>{}</code>.</p><pre>",
+        page::top(&title, refresh),
         run.task.revision.head.short()
     )
 }
@@ -110,18 +117,4 @@ async fn log(app: Arc<App>, run: RunId) -> BoxStream<'static, io::Result<Bytes>>
         Ok(chunk.map(|chunk| (Bytes::from(chunk), (app, run, seq + 1))))
     })
     .boxed()
-}
-
-/// Works on bytes, since a chunk may end inside a character.
-fn escape(text: &[u8]) -> Vec<u8> {
-    let mut escaped = Vec::with_capacity(text.len());
-    for byte in text {
-        match byte {
-            b'&' => escaped.extend(b"&amp;"),
-            b'<' => escaped.extend(b"&lt;"),
-            b'>' => escaped.extend(b"&gt;"),
-            other => escaped.push(*other),
-        }
-    }
-    escaped
 }

@@ -1,32 +1,73 @@
-//! Webhooks, health checks and pages.
+//! Webhooks, health checks, the API and pages.
 
+mod access;
 mod events;
+mod freeze;
 mod health;
 mod job_page;
 mod login;
+mod page;
+mod refusal;
+mod routes;
+mod tls;
 
 use std::sync::Arc;
 
-use axum::Router;
-use axum::extract::DefaultBodyLimit;
+use anyhow::Result;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use tokio::net::TcpListener;
 use tracing::error;
+use url::Url;
 
+use self::login::Logins;
+use self::tls::Identity;
+use crate::config::{Rules, Settings};
 use crate::flow::{App, DiskFull};
 
 /// No forge sends a larger webhook.
 const LARGEST_WEBHOOK: usize = 25 << 20;
+const CHALLENGE: &str = r#"Basic realm="Mangrove", charset="UTF-8""#;
 
-pub fn router(app: Arc<App>) -> Router {
-    Router::new()
-        .route("/events", post(events::receive).layer(DefaultBodyLimit::max(LARGEST_WEBHOOK)))
-        .route("/healthz", get(health::alive))
-        .route("/readyz", get(health::ready))
-        .route("/metrics", get(health::metrics))
-        .route("/jobs/{id}", get(job_page::show))
-        .with_state(app)
+/// The settings that bear on serving, checked.
+pub struct Server {
+    logins: Logins,
+    identity: Option<Identity>,
+}
+
+/// What every handler can reach.
+#[derive(Clone)]
+struct Site {
+    app: Arc<App>,
+    logins: Arc<Logins>,
+    /// The scheme, host and port by which people reach the server.
+    origin: Arc<str>,
+}
+
+impl Server {
+    pub fn new(settings: &Settings, rules: &Rules) -> Result<Self> {
+        rules.metrics_endpoint().map(routes::check_metrics_endpoint).transpose()?;
+        Ok(Self {
+            logins: Logins::new(settings.api_secret.as_ref(), &settings.web)?,
+            identity: Identity::load(&settings.web)?,
+        })
+    }
+
+    pub fn scheme(&self) -> &'static str {
+        if self.identity.is_some() { "https" } else { "http" }
+    }
+
+    pub async fn serve(self, listener: TcpListener, app: Arc<App>) -> Result<()> {
+        let url = app.settings.external_url.as_ref();
+        let origin = url.map(|url| url.origin().ascii_serialization()).unwrap_or_default();
+        let prefix = url.map_or("", Url::path).trim_end_matches('/').to_owned();
+        let site = Site { app, logins: self.logins.into(), origin: origin.into() };
+        let router = routes::router(site, prefix);
+        Ok(match self.identity {
+            Some(identity) => axum::serve(identity.guard(listener), router).await,
+            None => axum::serve(listener, router).await,
+        }?)
+    }
 }
 
 /// The store failed. The cause goes to the log, and never to the caller.
@@ -38,13 +79,18 @@ impl From<anyhow::Error> for Unavailable {
     }
 }
 
+impl Unavailable {
+    fn explain(self) -> &'static str {
+        error!("cannot serve a request: {:#}", self.0);
+        match self.0.downcast_ref::<DiskFull>() {
+            Some(_) => "Mangrove's disk is full.",
+            None => "Mangrove cannot use its database; its log says why.",
+        }
+    }
+}
+
 impl IntoResponse for Unavailable {
     fn into_response(self) -> Response {
-        error!("cannot serve a request: {:#}", self.0);
-        let text = match self.0.downcast_ref::<DiskFull>() {
-            Some(_) => "Mangrove's disk is full.\n",
-            None => "Mangrove cannot use its database; its log says why.\n",
-        };
-        (StatusCode::SERVICE_UNAVAILABLE, text).into_response()
+        (StatusCode::SERVICE_UNAVAILABLE, format!("{}\n", self.explain())).into_response()
     }
 }

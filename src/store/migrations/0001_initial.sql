@@ -20,7 +20,7 @@ CREATE TABLE repos (
     UNIQUE (host, forge_id)
 );
 
--- What plans, runs, locks and messages belong to. For a merge request, `name` is its number.
+-- What plans, runs, locks and messages belong to. `name` is a merge request's number or a call's id.
 CREATE TABLE subjects (
     id {serial},
     repo_id BIGINT NOT NULL REFERENCES repos (id),
@@ -107,6 +107,11 @@ CREATE TABLE applies (
     is_running BIGINT NOT NULL
 );
 CREATE INDEX applies_by_state ON applies (state_key);
+
+-- One row while applies are locked everywhere.
+CREATE TABLE apply_freeze (
+    about TEXT NOT NULL
+);
 
 -- What each state cost a month, by its latest plan or apply.
 CREATE TABLE running_costs (

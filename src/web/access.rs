@@ -1,0 +1,38 @@
+//! What a route asks of its caller. A handler says so by taking one of these as an argument.
+
+use axum::extract::FromRequestParts;
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+
+use super::Site;
+use super::login::{Caller, Denied, is_cross_site};
+use super::refusal::Refusal;
+
+/// Anybody with a login.
+pub struct Operator(pub Caller);
+
+impl FromRequestParts<Site> for Operator {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(request: &mut Parts, site: &Site) -> Result<Self, Refusal> {
+        let caller = site.logins.caller(&request.headers).map_err(|denied| match denied {
+            Denied::NoneSet => Refusal::new(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "This needs a login, and the server has none. Its operator can set --api-secret, \
+                 or --web-basic-auth with --web-password.",
+            ),
+            Denied::Wrong => Refusal::new(
+                StatusCode::UNAUTHORIZED,
+                "Send --api-secret as X-Atlantis-Token or as a bearer token, or use the web login.",
+            ),
+        })?;
+        let could_be_led = caller != Caller::Program && !request.method.is_safe();
+        if could_be_led && is_cross_site(&request.headers, &site.origin) {
+            return Err(Refusal::new(
+                StatusCode::FORBIDDEN,
+                "A page of another site made this request, so nothing was changed.",
+            ));
+        }
+        Ok(Self(caller))
+    }
+}

@@ -1,0 +1,34 @@
+//! How the API says no: `{"error": "why"}`.
+
+use axum::Json;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde_json::json;
+
+use super::{CHALLENGE, Unavailable};
+
+#[derive(Debug)]
+pub struct Refusal {
+    status: StatusCode,
+    why: String,
+}
+
+impl Refusal {
+    pub fn new(status: StatusCode, why: impl Into<String>) -> Self {
+        Self { status, why: why.into() }
+    }
+}
+
+impl From<anyhow::Error> for Refusal {
+    fn from(error: anyhow::Error) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, Unavailable(error).explain())
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let asks_again = self.status == StatusCode::UNAUTHORIZED;
+        let challenge = asks_again.then_some([(header::WWW_AUTHENTICATE, CHALLENGE)]);
+        (self.status, challenge, Json(json!({ "error": self.why }))).into_response()
+    }
+}
