@@ -4,7 +4,7 @@
 use serde_saphyr::Spanned;
 
 use super::error::{ConfigError, Place};
-use super::guards::{FROM_REPO_FILE, Guard};
+use super::guards::{CUSTOM, FROM_REPO_FILE, Guard, GuardTest, Owners};
 use super::written::Override;
 use super::written_guards::{self, Budget, DestroyGuard, Switch};
 use super::{RepoRules, RootConfig};
@@ -56,6 +56,10 @@ impl Wishes<'_> {
         let wish = self.policy_check.map(|it| it.value);
         if wish.filter(|on| *on || rules.allows(Override::PolicyCheck)).unwrap_or(is_ruled) {
             guards.extend(rules.policies.iter().cloned());
+            let needs_one = config.custom_policy_check && rules.policies.is_empty();
+            guards.extend(
+                needs_one.then(|| Guard::new(CUSTOM, GuardTest::Workflow, Owners::default())),
+            );
         }
         guards.iter_mut().for_each(|guard| guard.owners.add(&rules.owners));
         let budgeted = guards.iter().find_map(Guard::budget).map(|budget| budget.currency.clone());

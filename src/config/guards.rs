@@ -11,6 +11,7 @@ use crate::model::Currency;
 
 pub const BUDGET: &str = "budget";
 pub const DESTROY_GUARD: &str = "destroy_guard";
+pub(super) const CUSTOM: &str = "Custom";
 /// After the name of a guard that the repo file adds to the server's.
 pub(super) const FROM_REPO_FILE: &str = " (repo file)";
 
@@ -34,6 +35,8 @@ pub enum GuardTest {
     Destruction(Protected),
     /// A directory or a file of Rego, on the server.
     Policy(PathBuf),
+    /// `custom_policy_check` with no policy set: the workflow's steps are the policy.
+    Workflow,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -100,6 +103,10 @@ impl Guard {
 
     pub fn budget(&self) -> Option<&Budget> {
         if let GuardTest::Budget(budget) = &self.test { Some(budget) } else { None }
+    }
+
+    pub fn is_policy(&self) -> bool {
+        matches!(self.test, GuardTest::Policy(_) | GuardTest::Workflow)
     }
 
     pub fn policy(&self) -> Option<&PathBuf> {

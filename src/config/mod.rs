@@ -25,9 +25,7 @@ mod tests;
 mod variables;
 mod web;
 mod when_modified;
-#[allow(dead_code)]
 mod workflow;
-#[allow(dead_code)]
 mod workflow_choice;
 mod workspaces;
 mod written;
@@ -57,5 +55,7 @@ pub use settings_file::{FileSetting, read_settings_file};
 pub use variables::{Variable, variable_name};
 pub use web::WebSettings;
 pub use when_modified::WhenModified;
-pub use workflow::ChosenWorkflow;
+pub use workflow::{
+    Builtin, ChosenWorkflow, Filter, Hook, HookTime, Instruction, Phase, Script, Workflow, expand,
+};
 pub use workspaces::WorkspacePattern;

@@ -1,7 +1,9 @@
 //! Workflows and hooks: the steps that take the place of the built-in ones, or surround them.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Digest, Hasher};
@@ -166,4 +168,18 @@ impl Hook {
     pub fn is_for(&self, command: &str) -> bool {
         self.commands.as_ref().is_none_or(|commands| commands.contains(command))
     }
+}
+
+/// Fills in `$NAME` and `${NAME}`. `None` when `value` does not know one of them.
+pub fn expand(text: &str, value: impl Fn(&str) -> Option<String>) -> Option<String> {
+    static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})").expect("the pattern is valid")
+    });
+    let (mut expanded, mut done) = (String::new(), 0);
+    for found in VARIABLE.captures_iter(text) {
+        let (whole, [name]) = (found.get_match(), found.extract().1);
+        expanded.extend([&text[done..whole.start()], &value(name)?]);
+        done = whole.end();
+    }
+    Some(expanded + &text[done..])
 }

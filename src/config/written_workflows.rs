@@ -219,13 +219,21 @@ fn instruction(
     })
 }
 
+const JOINED: [&str; 3] = ["backend-config", "var", "var-file"];
+
 fn builtin(step: Builtin, extra_args: &[String], phase: Phase) -> Result<Instruction, String> {
     if !phase.admits(step) {
         return Err("this step belongs in the stage of its own name; move it there".into());
     }
-    let mut args = Vec::new();
+    let mut args = Vec::<String>::new();
     for entry in extra_args {
-        args.extend(words(entry)?);
+        for word in words(entry)? {
+            // In one piece, these can be followed to their files and kept out of the log.
+            match args.last_mut().filter(|last| JOINED.contains(&last.trim_start_matches('-'))) {
+                Some(flag) => *flag = format!("-{}={word}", flag.trim_start_matches('-')),
+                None => args.push(word),
+            }
+        }
     }
     let is_target = |arg: &String| arg.trim_start_matches('-').split('=').next() == Some("target");
     if step == Builtin::Apply && args.iter().any(is_target) {

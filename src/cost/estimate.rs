@@ -70,6 +70,13 @@ pub struct UsageBased {
     pub quantities: BTreeSet<Meter>,
 }
 
+impl Estimate {
+    pub(super) fn failed(reason: String) -> Self {
+        let all = Unpriced { address: "*".into(), reason, is_deletion: false };
+        Self { unpriced: vec![all], has_failed: true, ..Self::default() }
+    }
+}
+
 pub fn estimate(inventory: &Inventory, config: &CostConfig, prices: &Prices) -> Estimate {
     if let Some(quoted) = &inventory.quoted {
         return Estimate::clone(quoted);

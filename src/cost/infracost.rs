@@ -65,10 +65,8 @@ struct Component {
 impl Inventory {
     /// Takes Infracost's figures in place of our own, or the reason that it gave none.
     pub fn quoted_by_infracost(self, json: Result<Vec<u8>, String>, today: Date) -> Self {
-        let estimate = json.and_then(|json| self.read(&json, today)).unwrap_or_else(|reason| {
-            let all = Unpriced { address: "*".into(), reason, is_deletion: false };
-            Estimate { unpriced: vec![all], has_failed: true, ..Estimate::default() }
-        });
+        let estimate = json.and_then(|json| self.read(&json, today));
+        let estimate = estimate.unwrap_or_else(Estimate::failed);
         let estimate = Estimate { engine: CostEngine::Infracost, ..estimate };
         Self { lines: Vec::new(), quoted: Some(estimate.into()) }
     }

@@ -76,6 +76,10 @@ impl Circumstances {
 }
 
 impl Inventory {
+    pub fn unknown(reason: String) -> Self {
+        Self { lines: Vec::new(), quoted: Some(Estimate::failed(reason).into()) }
+    }
+
     pub fn of(plan: &Plan, circumstances: &Circumstances) -> Self {
         let scene = Scene { plan, links: Links::of(plan), today: circumstances.today };
         let lines = plan.resources().filter_map(|it| Line::of(it, &scene, circumstances));

@@ -25,6 +25,7 @@ mod shutdown;
 mod supervise;
 mod sweep;
 mod turn;
+mod variables;
 mod waive;
 mod workers;
 

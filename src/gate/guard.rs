@@ -14,6 +14,8 @@ use crate::config::{Ceiling, Guard, GuardTest, Scope};
 use crate::cost::{Estimate, Prices};
 use crate::model::{StateKey, User};
 
+pub const UNSEEN: &str = "the workflow wrote no plan to $PLANFILE that Mangrove can read";
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Guarding {
     /// One for each of the root's guards, while it has a plan with changes.
@@ -75,12 +77,16 @@ impl Ledger {
             let plan = entry.plan().filter(|plan| plan.result.changes.is_some());
             let check = |guard: &Guard| {
                 let (plan, estimate): (_, &Estimate) = plan.zip(estimate.as_ref())?;
+                let is_unseen = plan.result.changes.as_ref().is_some_and(|it| it.is_unseen);
                 let findings = match &guard.test {
+                    _ if is_unseen && !guard.is_policy() => [Finding::NotRun(UNSEEN.into())].into(),
                     GuardTest::Budget(budget) => entry.over(budget, estimate, &whole),
                     GuardTest::Destruction(protected) => {
                         destruction(plan, |it| protected.covers(it))
                     }
-                    GuardTest::Policy(_) => violations(plan.result.policies.get(&guard.name)),
+                    GuardTest::Policy(_) | GuardTest::Workflow => {
+                        violations(plan.result.policies.get(&guard.name))
+                    }
                 };
                 Some(entry.check(guard, findings))
             };

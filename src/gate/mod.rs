@@ -35,7 +35,7 @@ pub use entry::{ApplyPhase, Attempt, Entry, Order, Origin, SavedPlan, Stage, Wai
 pub use expiry::Expiry;
 pub use force_unlock::may_force_unlock;
 pub use freeze::Freeze;
-pub use guard::{Check, Finding};
+pub use guard::{Check, Finding, UNSEEN};
 pub use history::{Exhibit, History, Moment, Showing, Sighting};
 pub use ledger::{Ledger, MOST_ROOTS, Peer, Problem, Sight};
 pub use observe::Observation;

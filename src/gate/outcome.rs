@@ -35,12 +35,14 @@ impl Outcome {
 pub struct PlanResult {
     pub engine: Engine,
     pub format: Format,
-    /// From validation.
-    pub warnings: Vec<Diagnostic>,
+    /// From validation. `None` when there was none.
+    pub warnings: Option<Vec<Diagnostic>>,
     /// `None` when the engine's exit code says that there is nothing to apply.
     pub changes: Option<Changes>,
     pub inventory: Inventory,
     pub text: Excerpt,
+    /// What the other steps of its workflow printed.
+    pub remarks: Excerpt,
     /// Addresses and actions, for where `text` may not be shown.
     pub outline: Excerpt,
     pub state_home: StateHome,
@@ -156,9 +158,15 @@ impl Failure {
         self.step == Step::Apply && !matches!(self.cause, Cause::Engine | Cause::Sandbox(_))
     }
 
+    pub fn was_cut_short(&self) -> bool {
+        matches!(self.cause, Cause::Stopped | Cause::TimedOut)
+    }
+
     /// Valid code that the engine cannot plan may be reading something that is not there yet.
     pub fn may_be_for_lack_of_upstream(&self) -> bool {
-        self.step == Step::Plan && self.cause == Cause::Engine && self.lock.is_none()
+        matches!(self.step, Step::Plan | Step::Script)
+            && self.cause == Cause::Engine
+            && self.lock.is_none()
     }
 }
 
@@ -173,6 +181,8 @@ impl From<Failure> for Outcome {
 pub enum Step {
     Prepare,
     Format,
+    /// A workflow's own step, before anything is applied.
+    Script,
     Init,
     Validate,
     Plan,
@@ -185,6 +195,7 @@ impl fmt::Display for Step {
         f.write_str(match self {
             Self::Prepare => "preparation",
             Self::Format => "the format check",
+            Self::Script => "a step of the workflow",
             Self::Init => "init",
             Self::Validate => "validation",
             Self::Plan => "plan",

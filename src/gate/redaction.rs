@@ -8,12 +8,12 @@ impl Outcome {
         let texts: Vec<&mut String> = match self {
             Self::Planned(plan) => {
                 redact_addresses(plan, redactor);
-                let PlanResult { format, warnings, text, policies, .. } = &mut **plan;
+                let PlanResult { format, warnings, text, remarks, policies, .. } = &mut **plan;
                 let verdicts = policies.values_mut().flat_map(messages);
                 diff(format)
-                    .chain(words(warnings))
+                    .chain(words(warnings.as_deref_mut().unwrap_or_default()))
                     .chain(verdicts)
-                    .chain([&mut text.text])
+                    .chain([&mut text.text, &mut remarks.text])
                     .collect()
             }
             Self::Inspected(Inspection::Module(format)) => diff(format).collect(),

@@ -55,6 +55,7 @@ pub fn planning(roots: impl IntoIterator<Item = RootId>) -> (Ledger, Vec<Task>) 
         state: MrState::Open,
         draft: false,
         source: Source::SameRepo,
+        head_repo: None,
         visibility: crate::model::Visibility::Private,
         author: user("alice"),
         head: head.clone(),
@@ -91,13 +92,15 @@ pub fn planned(addresses: Vec<String>, text: &str) -> Outcome {
         replaced: addresses.clone(),
         destroyed: addresses,
         formerly: Vec::new(),
+        is_unseen: false,
         digest: digest(text),
     };
     let text = Excerpt { text: text.into(), cut: false };
     Outcome::Planned(Box::new(PlanResult {
         engine: Engine { distribution: Distribution::OpenTofu, version: "1.11.5".into() },
         format: Format::Diff(text.clone()),
-        warnings: Vec::new(),
+        warnings: Some(Vec::new()),
+        remarks: Excerpt::default(),
         changes: Some(changes),
         inventory: Default::default(),
         outline: text.clone(),

@@ -11,6 +11,8 @@ pub struct MergeRequest {
     pub state: MrState,
     pub draft: bool,
     pub source: Source,
+    /// The path of the head's repository, where the forge names it.
+    pub head_repo: Option<String>,
     pub visibility: Visibility,
     pub author: User,
     pub head: CommitId,

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::{Action, Change, Plan, Resource};
-use crate::model::{Digest, Hasher};
+use crate::model::{Digest, Hasher, RunId};
 
 /// What a plan would do. Holds no attribute value, so it is safe to store and to show.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,8 +23,34 @@ pub struct Changes {
     pub replaced: Vec<String>,
     /// For those of both that the plan also moves: the new address, and the old.
     pub formerly: Vec<(String, String)>,
+    /// A workflow made it, and left nothing that can be read. The rest then says nothing.
+    pub is_unseen: bool,
     /// Equal for two plans that would do the same, whenever they were made.
     pub digest: Digest,
+}
+
+impl Changes {
+    /// No other plan is known to be the same, so an approval covers this one alone.
+    pub fn unseen(run: &RunId) -> Self {
+        Self {
+            add: 0,
+            change: 0,
+            destroy: 0,
+            import: 0,
+            moved: 0,
+            forget: 0,
+            outputs: Vec::new(),
+            destroyed: Vec::new(),
+            replaced: Vec::new(),
+            formerly: Vec::new(),
+            is_unseen: true,
+            digest: Hasher::new("unseen").field(run.as_str()).finish(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.digest == Hasher::new("changes").finish()
+    }
 }
 
 impl Plan {
@@ -49,6 +75,7 @@ impl Plan {
                 .collect(),
             destroyed,
             replaced,
+            is_unseen: false,
             digest: self.digest(),
         }
     }

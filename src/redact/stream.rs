@@ -1,7 +1,11 @@
 //! Redacts text that arrives in parts, in bounded memory. How it was parted makes no difference.
 
+use std::borrow::Cow;
 use std::io::{BufRead, Read};
 use std::mem::take;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::{Redactor, detect, mask};
 
@@ -37,7 +41,7 @@ impl Stream {
             let room = (LONGEST_LINE - self.line.len()) as u64;
             let _ = (&mut bytes).take(room).read_until(b'\n', &mut self.line);
             if self.line.ends_with(b"\n") {
-                self.held.push_str(&String::from_utf8_lossy(&self.line));
+                self.held.push_str(&plain(&self.line));
                 self.line.clear();
             } else if self.line.len() == LONGEST_LINE {
                 let text = self.finish(redactor);
@@ -54,7 +58,7 @@ impl Stream {
 
     /// Returns all that is left.
     pub fn finish(&mut self, redactor: &Redactor) -> String {
-        redactor.redact(&(take(&mut self.held) + &String::from_utf8_lossy(&take(&mut self.line))))
+        redactor.redact(&(take(&mut self.held) + &plain(&take(&mut self.line))))
     }
 
     fn release(&mut self, redactor: &Redactor) -> String {
@@ -80,6 +84,14 @@ impl Stream {
         self.held.drain(..end);
         shown
     }
+}
+
+/// Without a terminal's colours, which could also part a secret.
+fn plain(line: &[u8]) -> Cow<'_, str> {
+    static ESCAPE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\x1b\[[0-?]*[ -/]*[@-~]").expect("the pattern is valid"));
+    let text = String::from_utf8_lossy(line);
+    if line.contains(&0x1b) { ESCAPE.replace_all(&text, "").into_owned().into() } else { text }
 }
 
 fn line_start(text: &str, at: usize) -> usize {

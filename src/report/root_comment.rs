@@ -9,6 +9,7 @@ use crate::gate::{
 use crate::roots::{Reason, Role};
 
 const FORMAT_ROOM: usize = 8_000;
+const REMARKS_ROOM: usize = 12_000;
 /// For the markup around the one part that takes what room is left.
 const MARGIN: usize = 300;
 
@@ -55,8 +56,10 @@ impl Reporter {
     ) -> String {
         let result = &plan.result;
         let shown = Disclosure::of(ledger, &entry.root.id, self.run_url(&plan.attempt.run));
-        let mut parts =
-            vec![self.byline("Planned", &plan.attempt, &format!(" with {}", result.engine))];
+        let workflow = entry.root.config.workflow.as_ref();
+        let workflow = workflow.map(|it| format!(" and the workflow {}", code(&it.name)));
+        let means = format!(" with {}{}", result.engine, workflow.unwrap_or_default());
+        let mut parts = vec![self.byline("Planned", &plan.attempt, &means)];
         if !matches!(entry.stage, Stage::Planned(_)) {
             parts.push(format!("The plan: {}.", words::counts(result.changes.as_ref())));
         }
@@ -71,15 +74,21 @@ impl Reporter {
             }
         }
         parts.push(self.guard_section(entry, &shown));
-        let warnings = result.warnings.iter().map(|warning| match &warning.place {
+        let warnings = result.warnings.iter().flatten().map(|warning| match &warning.place {
             Some(place) => format!("{} ({})", prose(&warning.summary), code(place)),
             None => prose(&warning.summary),
         });
-        let validation = match result.warnings.len() {
-            0 => "passed".into(),
-            number => format!("passed with {}: {}", count(number, "warning"), list(warnings, 3)),
+        let validation = match result.warnings.as_ref().map(Vec::len) {
+            None => "not run".into(),
+            Some(0) => "passed".into(),
+            Some(number) => {
+                format!("passed with {}: {}", count(number, "warning"), list(warnings, 3))
+            }
         };
         parts.extend([self.root_notes(entry), checks(why, &result.format, &validation, &shown)]);
+        if !result.remarks.text.is_empty() {
+            parts.push(folded("Workflow output", &shown.output(&result.remarks, REMARKS_ROOM)));
+        }
         if result.changes.is_some() {
             let room = room.saturating_sub(paragraphs(&parts).len());
             parts.push(shown.plan(result, room));
@@ -99,6 +108,9 @@ impl Reporter {
         let shown = Disclosure::of(ledger, &entry.root.id, self.run_url(&attempt.run));
         let validation = match failure.step {
             Step::Validate => "failed",
+            _ if entry.root.config.workflow.is_some() && failure.step >= Step::Script => {
+                "see the log"
+            }
             step if step > Step::Validate => "passed",
             _ => "not reached",
         };

@@ -13,6 +13,9 @@ use crate::plan::Changes;
 
 pub fn counts(changes: Option<&Changes>) -> String {
     let Some(changes) = changes else { return "no changes".into() };
+    if changes.is_unseen {
+        return "planned, as text only".into();
+    }
     let Changes { add, change, destroy, import, moved, forget, outputs, .. } = changes;
     let mut text = format!("{add} to add, {change} to change, {destroy} to destroy");
     for (number, what) in [(import, "to import"), (moved, "to move"), (forget, "to forget")] {

@@ -12,7 +12,7 @@ use super::state::Backend;
 use super::terragrunt::{self, Units};
 use super::trace::{Footprint, trace};
 use super::{Context, Outputs, Reason, Role, Root, discover, workspaces};
-use crate::config::{Origin, Project, RootConfig};
+use crate::config::{Builtin, Origin, Project, RootConfig};
 use crate::model::{Digest, Distribution, Hasher, RepoPath, StateKey, Workspace};
 
 /// A root, with what is needed to relate it to the others.
@@ -108,6 +108,12 @@ impl<'a> Reader<'a> {
         if let Some(patterns) = &project.extra_inputs {
             trace.footprint.add_matches(&mut self.library, patterns, changes.sorted(), &id.dir);
         }
+        if let Some(unit) = &mut trace.unit {
+            unit.is_opaque = trace.footprint.opaque.is_some();
+        }
+        if run.workflow.has_scripts() || !run.unforeseen.is_empty() {
+            trace.footprint.opaque.get_or_insert_with(|| "its workflow may read anything".into());
+        }
         let regions = trace.footprint.regions.keys();
         let touched = Vec::from_iter(regions.filter(|it| !changes.within(it).is_empty()).cloned());
 
@@ -115,6 +121,7 @@ impl<'a> Reader<'a> {
         let kind = trace.backend.as_ref().map(|backend| backend.kind.clone());
         let backend = trace.backend.unwrap_or_else(|| Backend::implied(&run));
         let address = backend.address(repo, &run);
+        let address = address.filter(|_| !run.unforeseen.contains(&Builtin::Init));
         let has_address = address.is_some();
         let state = address.unwrap_or_else(|| backend.key(repo, &run));
         let upstream = trace.upstream.into_iter().map(|read| StateRead {
@@ -191,6 +198,9 @@ fn inputs(
     let mut hasher = Hasher::new("inputs");
     hasher.field(run.dir.as_str()).field(run.workspace.as_str()).field(state.0.as_str());
     hasher.field(declared.map_or("", Distribution::program)).field([config.fmt as u8]);
+    if !run.workflow.is_builtin() {
+        hasher.field("workflow").field(run.workflow.digest().as_str());
+    }
     for file in &config.var_files {
         hasher.field("var file").field(file);
     }

@@ -1,70 +1,130 @@
 //! Applies a saved plan, and nothing else.
 
 use std::fs;
+use std::path::PathBuf;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 
-use super::bundle::Manifest;
+use super::bundle::{self, Manifest, Stamp, Unpacked};
 use super::call::Call;
+use super::init::{remove_engine_data, workspace_variable};
 use super::output::Conclusion;
-use super::plan::{LOCK_TIMEOUT, remove_engine_data, workspace_variable};
+use super::plan_file::PlanFile;
+use super::plan_step::LOCK_TIMEOUT;
+use super::script::{self, Narrative};
 use super::session::{Result, Session};
-use super::{bundle, mocks, terragrunt};
-use crate::gate::{Engine, Outcome, Step};
+use super::{mocks, terragrunt};
+use crate::config::{Builtin, Instruction, Phase};
+use crate::gate::{Engine, Excerpt, Outcome, Step};
 
 pub async fn run(session: &mut Session<'_>, planned_with: &Engine) -> Result<Outcome> {
     let spec = session.spec;
     let engine = session.engine().await?;
-    let manifest = session.check(restore(session, &engine, planned_with))?;
-    session.log.redactor.learn(manifest.secrets);
+    let Unpacked { about, initialised } = session.check(restore(session, &engine, planned_with))?;
+    session.log.redactor.learn(about.secrets);
+    let saved = Stamp::at(&spec.plan_file());
 
-    // The backend and the modules come from the bundle, so only providers are installed.
-    session.step = Step::Init;
-    session.environment.extend(workspace_variable(spec));
-    let init =
-        ["init", "-no-color", "-input=false", "-backend=false", "-get=false", "-lockfile=readonly"];
-    if !mocks::suspects(spec).is_empty() {
-        // Terragrunt reads their outputs again, though the engine takes its values from the plan.
-        let render = Call::terragrunt(["render", "--json"]).stdout(session.dir.private("render"));
-        session.succeed(terragrunt::fetching(render, spec)).await?;
+    // The stage's first variables may say where the engine keeps its files, or how it gets them.
+    let steps = spec.workflow.steps(Phase::Apply);
+    let sets_variables =
+        |step: &&_| !matches!(step, Instruction::Builtin(..) | Instruction::Run(..));
+    let (first, rest) = steps.split_at(steps.iter().take_while(sets_variables).count());
+    let mut narrative = Narrative::default();
+    session.step = Step::Script;
+    for step in first {
+        narrative.add(script::perform(session, step).await?);
     }
-    session.succeed_plainly(Call::new(init)).await?;
+    install_providers(session, initialised).await?;
 
     session.step = Step::Apply;
-    let plan_file = spec.work.plan_file().display().to_string();
-    let apply = Call::new(["apply", "-no-color", "-input=false", LOCK_TIMEOUT, &plan_file]);
     let errored = spec.work.errored_state(&spec.task.root);
     let read_errored = || errored.as_ref().and_then(|path| fs::read(path).ok());
     let committed = read_errored();
-    let finished = session.run(apply).await?;
+    let performed = async {
+        for step in rest {
+            match step {
+                Instruction::Builtin(Builtin::Apply, args) => {
+                    narrative.add(apply(session, saved.as_ref(), args).await?);
+                }
+                Instruction::Builtin(Builtin::Show, _) => PlanFile::default().show(session).await?,
+                // An `init` of its own could trade the plan's modules and providers for newer ones.
+                step => narrative.add(script::perform(session, step).await?),
+            }
+        }
+        Ok(())
+    };
+    let performed: Result<()> = performed.await;
     // One that Terragrunt copied from the repository must not pass for this run's.
     if let Some(path) =
         errored.as_ref().filter(|_| committed.is_some() && committed == read_errored())
     {
         let _ = fs::remove_file(path);
     }
-    if finished.code == Some(0) && finished.confirms(spec, Conclusion::Applied) {
-        return Ok(Outcome::Applied(finished.output.end()));
-    }
-    Err(session.failure(finished))
+    performed.map(|()| Outcome::Applied(narrative.0))
 }
 
 fn restore(
     session: &Session<'_>,
     engine: &Engine,
     planned_with: &Engine,
-) -> anyhow::Result<Manifest> {
+) -> anyhow::Result<Unpacked<Manifest>> {
     let spec = session.spec;
     ensure!(
         engine == planned_with,
         "the plan was made by {planned_with}, and the server now has {engine}"
     );
     remove_engine_data(&spec.root_dir())?;
-    let manifest =
+    PlanFile::clear(spec)?;
+    let unpacked: Unpacked<Manifest> =
         bundle::unpack(&session.dir.bundle(), &spec.work).context("the saved plan is damaged")?;
     ensure!(
-        manifest.revision == spec.task.revision && manifest.engine == *engine,
+        unpacked.about.revision == spec.task.revision && unpacked.about.engine == *engine,
         "the saved plan is not the one that was shown"
     );
-    Ok(manifest)
+    Ok(unpacked)
+}
+
+/// The backend and the modules come from the bundle, so only providers are installed.
+async fn install_providers(session: &mut Session<'_>, initialised: Vec<PathBuf>) -> Result<()> {
+    let spec = session.spec;
+    session.step = Step::Init;
+    session.environment.extend(workspace_variable(spec));
+    let init =
+        ["init", "-no-color", "-input=false", "-backend=false", "-get=false", "-lockfile=readonly"];
+    let steps = spec.workflow.steps(Phase::Apply);
+    let is_built_in = steps.iter().any(|it| matches!(it, Instruction::Builtin(Builtin::Apply, _)));
+    if is_built_in && !mocks::suspects(spec).is_empty() {
+        // Terragrunt reads their outputs again, though the engine takes its values from the plan.
+        let render = Call::terragrunt(["render", "--json"]).stdout(session.dir.private("render"));
+        session.succeed(terragrunt::fetching(render, spec)).await?;
+    }
+    let own = spec.engine_dir().ok();
+    let has_moved_data = own.is_some() && session.variable("TF_DATA_DIR").is_some();
+    if is_built_in || has_moved_data || own.as_ref().is_some_and(|dir| initialised.contains(dir)) {
+        session.succeed_plainly(Call::new(init)).await?;
+    }
+    if spec.workflow.has_scripts_in(Phase::Apply) {
+        for dir in initialised.into_iter().filter(|dir| Some(dir) != own.as_ref()) {
+            session.succeed(Call::new(init).directly_in(dir)).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn apply(
+    session: &mut Session<'_>,
+    saved: Option<&Stamp>,
+    args: &[String],
+) -> Result<Excerpt> {
+    let (spec, file) = (session.spec, session.spec.plan_file());
+    if saved.is_none() || saved != Stamp::at(&file).as_ref() {
+        return session.check(Err(anyhow!("$PLANFILE does not hold the plan that was shown")));
+    }
+    let call = Call::new(["apply", "-no-color", "-input=false", LOCK_TIMEOUT]);
+    let call = call.args(session.expand(args)).args([file.display().to_string()]);
+    let finished = session.run(call).await?;
+    if finished.code == Some(0) && finished.confirms(spec, Conclusion::Applied) {
+        return Ok(finished.output.end());
+    }
+    Err(session.failure(finished))
 }

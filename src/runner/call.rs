@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::config::Script;
+
 #[derive(Clone, Default)]
 pub struct Call {
     pub program: Program,
@@ -22,6 +24,8 @@ pub enum Program {
     /// The engine itself, in this directory.
     Engine(PathBuf),
     Terragrunt,
+    /// A workflow's or a hook's shell, in the root's directory.
+    Shell(String),
     /// A program that only reads the plan's JSON. It runs in the run's own directory, which the
     /// repository's code cannot touch.
     Tool(&'static str),
@@ -35,6 +39,11 @@ impl Call {
 
     pub fn tool<A: Into<String>>(name: &'static str, args: impl IntoIterator<Item = A>) -> Self {
         Self { program: Program::Tool(name), ..Self::new(args) }
+    }
+
+    pub fn shell(script: &Script) -> Self {
+        let call = Self::new(&script.shell_args).args([&script.command]);
+        Self { program: Program::Shell(script.shell.clone()), ..call }
     }
 
     /// Goes round Terragrunt.

@@ -4,7 +4,7 @@ use std::fs;
 
 use super::call::Call;
 use super::format::check_format;
-use super::plan::{init, remove_engine_data};
+use super::init::{init, init_as_planned, remove_engine_data};
 use super::session::{Result, Session};
 use crate::gate::{Cause, Diagnostic, Failure, Inspection, Outcome, Step};
 use crate::model::Workspace;
@@ -13,7 +13,7 @@ use crate::roots::Role;
 pub async fn run(session: &mut Session<'_>) -> Result<Outcome> {
     session.check(remove_engine_data(&session.spec.root_dir()))?;
     let inspection = if session.spec.task.root.role == Role::Workspaces {
-        init(session).await?;
+        init_as_planned(session).await?;
         Inspection::Workspaces(list_workspaces(session).await?)
     } else {
         let format = check_format(session).await?;
@@ -26,7 +26,7 @@ pub async fn run(session: &mut Session<'_>) -> Result<Outcome> {
 }
 
 async fn validate_module(session: &mut Session<'_>) -> Result<()> {
-    init(session).await?;
+    init(session, &[]).await?;
     session.step = Step::Validate;
     // A module may expect its caller to pass it providers, and here it has no caller.
     let needs_a_caller = |error: &Diagnostic| error.summary == "Provider configuration not present";

@@ -39,7 +39,9 @@ pub fn suspects(spec: &Spec) -> Vec<RepoPath> {
     let root = &spec.task.root;
     match spec.unit().map(|unit| &unit.dependencies[..]) {
         None => Vec::new(),
-        Some([]) => Vec::from_iter(root.opaque.as_ref().map(|_| root.id.dir.clone())),
+        Some([]) => {
+            Vec::from_iter(spec.unit().filter(|unit| unit.is_opaque).map(|_| root.id.dir.clone()))
+        }
         Some(known) => known.iter().map(|(dir, _)| dir.clone()).collect(),
     }
 }

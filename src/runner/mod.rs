@@ -2,23 +2,29 @@
 //! store or the forges. It talks to the server only through the files of a [`RunDir`].
 
 mod apply;
+mod assignments;
 mod bundle;
 mod call;
 mod engine;
 mod environment;
 mod format;
 mod infracost;
+mod init;
 mod inspect;
 mod log;
 mod mocks;
 mod named_files;
 mod output;
 mod plan;
+mod plan_file;
+mod plan_step;
 mod policy;
+mod policy_stage;
 mod process;
 mod processes;
 mod run_dir;
 mod sandbox;
+mod script;
 mod secrets;
 mod session;
 mod spec;
@@ -63,7 +69,7 @@ pub async fn execute() -> Result<()> {
     };
     hand_in(&dir, &session.close(outcome.unwrap_or_else(Outcome::Failed))).await?;
     // The server clears up too, but it may be away for long.
-    let _ = std::fs::remove_file(spec.work.plan_file());
+    let _ = std::fs::remove_file(spec.plan_file());
     Ok(dir.discard_private()?)
 }
 

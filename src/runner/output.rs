@@ -10,7 +10,7 @@ use crate::gate::{Diagnostic, Excerpt};
 use crate::model::{RepoPath, StateLock};
 
 /// No forge's comment holds more than the first, and errors sit within the second of the end.
-const HEAD_BYTES: usize = 64_000;
+pub const HEAD_BYTES: usize = 64_000;
 const TAIL_BYTES: usize = 16_000;
 const MOST_DIAGNOSTICS: usize = 10;
 
@@ -136,7 +136,7 @@ impl Output {
         }
     }
 
-    fn beginning(&self) -> Excerpt {
+    pub fn beginning(&self) -> Excerpt {
         Excerpt { text: self.head.text.trim_matches('\n').into(), cut: self.head.cut }
     }
 

@@ -61,10 +61,13 @@ fn copy(from: &Path, to: &Path, depth: usize) -> io::Result<()> {
 }
 
 /// Fails only when the run is stopped. A policy that cannot run is a finding.
-pub async fn check(session: &mut Session<'_>) -> Result<BTreeMap<String, PolicyReport>> {
+pub async fn check(
+    session: &mut Session<'_>,
+    extra_args: &[String],
+) -> Result<BTreeMap<String, PolicyReport>> {
     let mut reports = BTreeMap::new();
     for (guard, _, place) in sets(&session.spec.task.root.config.guards) {
-        let report = match run(session, &place).await {
+        let report = match run(session, &place, extra_args).await {
             Ok(report) => report,
             Err(failure) => match failure.cause {
                 Cause::Fault(cause) => PolicyReport::NotRun(cause),
@@ -81,15 +84,20 @@ pub async fn check(session: &mut Session<'_>) -> Result<BTreeMap<String, PolicyR
     Ok(reports)
 }
 
-async fn run(session: &mut Session<'_>, place: &str) -> Result<PolicyReport> {
+async fn run(
+    session: &mut Session<'_>,
+    place: &str,
+    extra_args: &[String],
+) -> Result<PolicyReport> {
     if let Ok(cause) = fs::read_to_string(session.dir.path().join(place)) {
         return Ok(PolicyReport::NotRun(cause));
     }
     let (json, output) = (session.dir.plan_json(), session.dir.private("conftest"));
     // By its name alone, since the whole path holds the key to this log.
     let json = json.file_name().unwrap_or_default().to_string_lossy();
-    let args = ["test", "--no-color", "--output", "json", "--policy", place, &json];
-    let finished = session.run(Call::tool("conftest", args).stdout(output.clone())).await?;
+    let call = Call::tool("conftest", ["test"]).args(session.expand(extra_args));
+    let call = call.args(["--no-color", "--output", "json", "--policy", place, &json]);
+    let finished = session.run(call.stdout(output.clone())).await?;
     if let Some(report) = read(&session.check(fs::read(output))?, finished.code) {
         return Ok(report);
     }

@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use tokio::process::{Child, Command};
 
 use super::session::{APPLY_GRACE, PLAN_GRACE};
+use super::stop::Depth;
 use super::{RunDir, Spec, WorkDir, strays};
 use crate::gate::{Outcome, Task};
 
@@ -65,9 +66,10 @@ impl Process {
         }
         let outcome = self.dir.outcome()?;
         if let (None, Some(session)) = (&outcome, self.dir.session()) {
-            let is_apply = task.is_apply();
-            strays::wind_up(session, &work.0, if is_apply { APPLY_GRACE } else { PLAN_GRACE })
-                .await;
+            let grace = if task.is_apply() { APPLY_GRACE } else { PLAN_GRACE };
+            let is_wrapped = task.root.unit.is_some() || task.root.config.workflow.is_some();
+            let depth = if is_wrapped { Depth::Within } else { Depth::Itself };
+            strays::wind_up(session, &work.0, depth, grace).await;
         }
         Ok(outcome)
     }

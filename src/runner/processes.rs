@@ -11,10 +11,16 @@ pub fn all() -> Option<impl Iterator<Item = Pid>> {
     Some(entries.filter_map(|entry| number(entry.file_name().to_str()?)))
 }
 
-pub fn parent(pid: Pid) -> Option<Pid> {
-    // "pid (name) state parent", and the name may hold anything.
-    let stat = fs::read_to_string(format!("/proc/{}/stat", pid.as_raw_nonzero())).ok()?;
-    number(stat.rsplit_once(") ")?.1.split(' ').nth(1)?)
+/// At most its first 15 bytes.
+pub fn name(pid: Pid) -> Option<String> {
+    fs::read_to_string(format!("/proc/{}/comm", pid.as_raw_nonzero())).ok()
+}
+
+/// One that has exited is listed until its parent has asked how.
+pub fn is_alive(pid: Pid) -> bool {
+    // "pid (name) state", and the name may hold anything.
+    let stat = fs::read_to_string(format!("/proc/{}/stat", pid.as_raw_nonzero()));
+    stat.is_ok_and(|stat| stat.rsplit_once(") ").is_some_and(|(_, rest)| !rest.starts_with('Z')))
 }
 
 pub fn works_in(pid: Pid, directory: &Path) -> bool {

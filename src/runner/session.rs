@@ -16,8 +16,9 @@ use super::call::{Call, Program, hide_value};
 use super::engine::not_started;
 use super::log::{Log, Transcript};
 use super::output::{Conclusion, Output};
-use super::stop::Stop;
-use super::{RunDir, Spec, sandbox, secrets, terragrunt};
+use super::stop::{Depth, Stop};
+use super::{RunDir, Spec, sandbox, script, secrets, terragrunt};
+use crate::config::expand;
 use crate::gate::{Cause, Engine, Failure, Format, LockFinding, Outcome, Step};
 
 const TICK: Duration = Duration::from_millis(50);
@@ -31,8 +32,12 @@ pub type Result<T> = std::result::Result<T, Box<Failure>>;
 pub struct Session<'a> {
     pub dir: &'a RunDir,
     pub spec: &'a Spec,
-    /// Set for every command from here on.
+    /// Set for the engine and the tools from here on.
     pub environment: Vec<(String, String)>,
+    /// What a workflow's own steps are told.
+    pub variables: Vec<(String, String)>,
+    /// What those steps have set for the steps after them.
+    pub assigned: Vec<(String, String)>,
     /// What a failure is reported under.
     pub step: Step,
     pub log: Log,
@@ -82,7 +87,9 @@ impl<'a> Session<'a> {
         Ok(Self {
             dir,
             spec,
+            variables: [&environment[..], &spec.variables].concat(),
             environment: environment.into_iter().chain(terragrunt::environment(spec)).collect(),
+            assigned: Vec::new(),
             step: Step::Prepare,
             log: Log::open(&dir.log(), secrets::redactor(spec)?)?,
             signals: [
@@ -94,6 +101,7 @@ impl<'a> Session<'a> {
         })
     }
 
+    /// Asks the engine what it is, which the later steps are told too.
     pub async fn engine(&mut self) -> Result<Engine> {
         #[derive(Deserialize)]
         struct Version {
@@ -104,7 +112,22 @@ impl<'a> Session<'a> {
         self.succeed(call.stdout(path.clone())).await?;
         let read = || anyhow::Ok(serde_json::from_slice::<Version>(&fs::read(&path)?)?);
         let version = self.check(read().context("the engine did not say its version"))?;
-        Ok(Engine { distribution: self.spec.distribution, version: version.terraform_version })
+        let engine =
+            Engine { distribution: self.spec.distribution, version: version.terraform_version };
+        script::introduce(self, &engine)?;
+        Ok(engine)
+    }
+
+    /// As a workflow's next command would find it.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        let set = self.variables.iter().chain(&self.assigned).rfind(|(known, _)| known == name);
+        set.map(|(_, value)| value.clone()).or_else(|| std::env::var(name).ok())
+    }
+
+    /// A step's `extra_args`, with their variables filled in.
+    pub fn expand(&self, args: &[String]) -> Vec<String> {
+        let value = |name: &str| Some(self.variable(name).unwrap_or_default());
+        args.iter().filter_map(|arg| expand(arg, value)).filter(|arg| !arg.is_empty()).collect()
     }
 
     pub async fn succeed(&mut self, call: Call) -> Result<Output> {
@@ -204,6 +227,7 @@ impl<'a> Session<'a> {
             }
             (Program::Wrapped, None) => (spec.distribution.program(), &[][..], spec.root_dir()),
             (Program::Engine(dir), _) => (spec.distribution.program(), &[][..], dir.clone()),
+            (Program::Shell(shell), _) => (shell.as_str(), &[][..], spec.root_dir()),
             (Program::Tool(name), _) => (*name, &[][..], self.dir.path().to_owned()),
         };
         let is_wrapped = program == terragrunt::PROGRAM;
@@ -219,10 +243,16 @@ impl<'a> Session<'a> {
         }
         let is_engine = program == spec.distribution.program();
         let mut command = Command::new(if is_engine { &spec.program } else { Path::new(program) });
+        // A tool works in the run's own directory, so the repository has no say in its variables.
+        let environment = match call.program {
+            Program::Shell(_) => [&[][..], &call.environment, &[]],
+            Program::Tool(_) => [&self.environment[..], &call.environment, &[]],
+            _ => [&self.environment[..], &call.environment, &self.assigned],
+        };
         command
             .args(args())
             .current_dir(dir)
-            .envs(self.environment.iter().chain(&call.environment).cloned())
+            .envs(environment.concat())
             .stdin(Stdio::null())
             .stdout(stdout)
             .stderr(sink)
@@ -231,13 +261,18 @@ impl<'a> Session<'a> {
             Program::Tool(_) => command.spawn().with_context(|| {
                 format!("`{program}` could not be started; put it on the server's PATH")
             })?,
+            Program::Shell(_) => sandbox::spawn(&mut command).with_context(|| {
+                format!("`{program}` could not be started in `{}`", root.id.dir)
+            })?,
             _ => {
                 sandbox::spawn(&mut command).map_err(|error| not_started(spec, program, &error))?
             }
         };
         let mut transcript = Transcript::open(&raw, output)?;
         let followed = (logging == Logging::Live).then_some(&mut transcript);
-        let status = self.attend(child, is_wrapped, call.limit, followed).await?;
+        let is_shell = matches!(call.program, Program::Shell(_));
+        let depth = if is_wrapped || is_shell { Depth::Within } else { Depth::Itself };
+        let status = self.attend(child, depth, call.limit, followed).await?;
         Ok(Exited { code: status.code(), transcript })
     }
 
@@ -245,7 +280,7 @@ impl<'a> Session<'a> {
     async fn attend(
         &mut self,
         mut child: Child,
-        is_wrapped: bool,
+        depth: Depth,
         limit: Option<Duration>,
         mut transcript: Option<&mut Transcript>,
     ) -> io::Result<ExitStatus> {
@@ -259,6 +294,9 @@ impl<'a> Session<'a> {
             let [interrupt, terminate] = &mut self.signals;
             tokio::select! {
                 status = child.wait() => {
+                    while stop.as_ref().is_some_and(Stop::is_awaiting_others) {
+                        tokio::time::sleep(TICK).await;
+                    }
                     if stop.is_some() || status.as_ref().is_ok_and(|it| it.code().is_none()) {
                         // Fails when the engine left nothing behind, as it should.
                         let _ = kill_process_group(pid, Signal::KILL);
@@ -273,7 +311,7 @@ impl<'a> Session<'a> {
                 }
             }
             if self.reason_to_stop().is_some() {
-                stop.get_or_insert_with(|| Stop::new(pid, is_wrapped, grace)).press()?;
+                stop.get_or_insert_with(|| Stop::new(pid, depth, grace)).press()?;
             }
             if limit.is_some_and(|limit| began.elapsed() > limit) {
                 // Fails when it has just ended.

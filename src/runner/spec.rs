@@ -1,3 +1,5 @@
+use std::fs::{self, File};
+use std::io::{self, Read};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -6,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::sandbox::Confinement;
 use super::terragrunt;
+use crate::config::Workflow;
 use crate::gate::Task;
 use crate::model::{Distribution, RepoPath};
 use crate::roots::{Root, Unit};
@@ -25,6 +28,9 @@ pub struct Spec {
     pub timeout: Duration,
     /// Variables for the step that fetches modules, and for no other.
     pub fetch_environment: Vec<(String, String)>,
+    pub workflow: Workflow,
+    /// What its own steps are told of the merge request.
+    pub variables: Vec<(String, String)>,
     /// To be kept out of the log, along with whatever in the environment looks secret.
     pub secrets: Vec<String>,
     /// The server rules' regular expressions for more of them.
@@ -34,6 +40,28 @@ pub struct Spec {
 impl Spec {
     pub fn root_dir(&self) -> PathBuf {
         self.work.root_dir(&self.task.root.id.dir)
+    }
+
+    /// A workflow's commands look for it where Atlantis puts it.
+    pub(super) fn plan_file(&self) -> PathBuf {
+        match self.workflow.is_builtin() {
+            true => self.work.0.join("plan.tfplan"),
+            false => self.beside_plan(".tfplan"),
+        }
+    }
+
+    pub(super) fn beside_plan(&self, ending: &str) -> PathBuf {
+        let id = &self.task.root.id;
+        let name = id.name.as_ref().map(|name| format!("{}-", name.replace('/', "::")));
+        self.root_dir().join(format!("{}{}{ending}", name.unwrap_or_default(), id.workspace))
+    }
+
+    /// A new file, so as not to write through a link that the repository put there.
+    pub(super) fn write_beside_plan(&self, ending: &str, mut content: impl Read) -> io::Result<()> {
+        let path = self.beside_plan(ending);
+        // If it is there and stays, creating it fails.
+        let _ = fs::remove_file(&path);
+        io::copy(&mut content, &mut File::create_new(path)?).map(drop)
     }
 
     pub(super) fn unit(&self) -> Option<&Unit> {
@@ -64,9 +92,9 @@ impl WorkDir {
     }
 
     /// A committed one must not pass for state that this run could not save.
-    pub fn clear_errored_state(&self, root: &Root) -> std::io::Result<()> {
+    pub fn clear_errored_state(&self, root: &Root) -> io::Result<()> {
         let committed = self.errored_name(root).filter(|path| path.symlink_metadata().is_ok());
-        committed.map_or(Ok(()), std::fs::remove_file)
+        committed.map_or(Ok(()), fs::remove_file)
     }
 
     fn errored_name(&self, root: &Root) -> Option<PathBuf> {
@@ -89,12 +117,8 @@ impl WorkDir {
         root.segments().fold(self.checkout(), |path, name| path.join(name))
     }
 
-    pub(super) fn plan_file(&self) -> PathBuf {
-        self.0.join("plan.tfplan")
-    }
-
-    pub(super) fn manifest(&self) -> PathBuf {
-        self.0.join("manifest.json")
+    pub(super) fn preface(&self) -> PathBuf {
+        self.0.join("preface.json")
     }
 
     pub(super) fn temp_dir(&self) -> PathBuf {

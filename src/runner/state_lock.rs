@@ -1,7 +1,7 @@
 //! Finds and clears the lock on a root's state.
 
 use super::call::Call;
-use super::plan::{init, remove_engine_data, select_workspace, workspace_variable};
+use super::init::{init_as_planned, remove_engine_data, select_workspace, workspace_variable};
 use super::session::{Result, Session};
 use crate::gate::{Failure, LockFinding, Outcome, Step};
 use crate::model::LockId;
@@ -14,7 +14,7 @@ pub async fn find(session: &mut Session<'_>) -> Result<Outcome> {
 
 pub async fn clear(session: &mut Session<'_>, id: &LockId) -> Result<Outcome> {
     session.check(remove_engine_data(&session.spec.root_dir()))?;
-    init(session).await?;
+    init_as_planned(session).await?;
     select_workspace(session).await?;
     // Some backends clear whatever lock there is, whichever id they are given.
     Ok(Outcome::Lock(match probe(session).await? {

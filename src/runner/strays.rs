@@ -6,18 +6,22 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, getpgid, getsid, kill_process};
 
 use super::processes;
+use super::stop::{Depth, takes_interrupt};
 
 const POLL: Duration = Duration::from_millis(100);
 
 /// Interrupts the engine once, so that it saves its state, and then ends whatever remains. Until
 /// this returns, the run's directory and its lock are still in use.
-pub async fn wind_up(session: Pid, work: &Path, grace: Duration) {
+pub async fn wind_up(session: Pid, work: &Path, depth: Depth, grace: Duration) {
     // Each command leads a process group, and what it starts joins that.
-    let leaders = || strays(session, work).filter(|pid| getpgid(Some(*pid)) == Ok(*pid));
+    let is_leader = |pid: &Pid| getpgid(Some(*pid)) == Ok(*pid);
+    let may_be_engine =
+        |pid: &Pid| if depth == Depth::Within { takes_interrupt(*pid) } else { is_leader(pid) };
+    let engines = || strays(session, work).filter(may_be_engine);
     // A signal fails when its process has just ended.
-    leaders().for_each(|pid| _ = kill_process(pid, Signal::INT));
+    engines().for_each(|pid| _ = kill_process(pid, Signal::INT));
     let deadline = Instant::now() + grace;
-    while leaders().next().is_some() && Instant::now() < deadline {
+    while engines().next().is_some() && Instant::now() < deadline {
         tokio::time::sleep(POLL).await;
     }
     strays(session, work).for_each(|pid| _ = kill_process(pid, Signal::KILL));

@@ -37,7 +37,25 @@ const SETTINGS: [(&str, &str); 18] = [
 ];
 
 pub fn environment(spec: &Spec) -> Vec<(String, String)> {
-    let Some(unit) = spec.unit() else { return Vec::new() };
+    let settings = SETTINGS.into_iter().filter(|_| spec.unit().is_some());
+    let engine = spec.unit().map(|_| ("TG_TF_PATH".into(), spec.program.display().to_string()));
+    let settings = settings.map(|(name, value)| (name.to_owned(), value.to_owned()));
+    settings.chain(engine).chain(own_sources(spec)).collect()
+}
+
+/// A workflow's command runs Terragrunt its own way, though by default with the root's engine.
+pub fn script_environment(spec: &Spec) -> Vec<(String, String)> {
+    let engine = spec.program.display().to_string();
+    let defaults = [("TG_NON_INTERACTIVE", "true"), ("TG_TF_PATH", &engine)].into_iter();
+    let unset = defaults.filter(|(name, _)| std::env::var_os(name).is_none());
+    unset
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .chain(own_sources(spec))
+        .collect()
+}
+
+fn own_sources(spec: &Spec) -> Option<(String, String)> {
+    let unit = spec.unit()?;
     let origin = spec.work.origin().display().to_string();
     let mut rewrites = Vec::new();
     for url in unit.own_sources.iter().filter_map(|source| source.url.as_ref()) {
@@ -47,10 +65,7 @@ pub fn environment(spec: &Spec) -> Vec<(String, String)> {
     }
     let rewrites = rewrites.join(" ");
     // Not `GIT_CONFIG_COUNT`, which the login for other repositories takes.
-    let git = (!rewrites.is_empty()).then_some(("GIT_CONFIG_PARAMETERS", rewrites.as_str()));
-    let engine = spec.program.to_string_lossy();
-    let all = SETTINGS.into_iter().chain([("TG_TF_PATH", &*engine)]).chain(git);
-    all.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+    (!rewrites.is_empty()).then(|| ("GIT_CONFIG_PARAMETERS".into(), rewrites))
 }
 
 fn rewrite(from: &str, to: &str) -> String {

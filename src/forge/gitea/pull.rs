@@ -56,6 +56,12 @@ pub struct Head {
     name: String,
     pub sha: CommitId,
     repo_id: i64,
+    repo: Option<Named>,
+}
+
+#[derive(Deserialize)]
+struct Named {
+    full_name: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -106,13 +112,14 @@ impl From<Pull> for MergeRequest {
     fn from(pull: Pull) -> Self {
         let source = pull.source();
         let state = pulls::state(pull.is_open(), pull.merged, pull.merge_commit_sha.as_deref());
-        let Head { label, name, sha, .. } = pull.head;
+        let Head { label, name, sha, repo, .. } = pull.head;
         Self {
             number: pull.number,
             url: pull.html_url,
             state,
             draft: pull.draft,
             source,
+            head_repo: repo.and_then(|repo| repo.full_name),
             visibility: Visibility::private_if(
                 pull.base.repo.is_some_and(|repo| repo.private || repo.internal),
             ),

@@ -62,6 +62,7 @@ pub struct Base {
 #[derive(Deserialize)]
 struct Identified {
     id: u64,
+    full_name: Option<String>,
     /// An enterprise's internal repositories have this too.
     #[serde(default)]
     private: bool,
@@ -84,13 +85,14 @@ impl Pull {
 impl From<Pull> for MergeRequest {
     fn from(pull: Pull) -> Self {
         let state = pulls::state(pull.is_open(), pull.merged, pull.merge_commit_sha.as_deref());
-        let same_repo = pull.head.repo.is_some_and(|repo| repo.id == pull.base.repo.id);
+        let same_repo = pull.head.repo.as_ref().is_some_and(|repo| repo.id == pull.base.repo.id);
         Self {
             number: pull.number,
             url: pull.html_url,
             state,
             draft: pull.draft,
             source: if same_repo { Source::SameRepo } else { Source::Fork },
+            head_repo: pull.head.repo.and_then(|repo| repo.full_name),
             visibility: Visibility::private_if(pull.base.repo.private),
             author: pull.user.map_or_else(|| User { id: 0, login: "ghost".into() }, User::from),
             head: pull.head.sha,

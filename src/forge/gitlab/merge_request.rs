@@ -128,6 +128,7 @@ impl Details {
             state,
             draft: self.draft,
             source,
+            head_repo: None,
             visibility,
             author: self.author.into(),
             head,

@@ -39,6 +39,8 @@ pub struct Unit {
     /// Where it, or a unit whose outputs it reads, takes a commit of this repository as its source.
     pub own_sources: Vec<OwnSource>,
     pub dependencies: Vec<(RepoPath, Outputs)>,
+    /// Whether its own files may hide more of those.
+    pub is_opaque: bool,
 }
 
 #[derive(Default)]
@@ -163,6 +165,7 @@ pub fn trace(
         engine: config.all("terraform_binary").next_back().and_then(engine_named),
         own_sources: Vec::from_iter(own_sources),
         dependencies,
+        is_opaque: false,
     });
     Ok(trace)
 }

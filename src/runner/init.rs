@@ -1,0 +1,105 @@
+//! Connects a root's directory to its backend and its workspace.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use super::call::Call;
+use super::inspect::list_workspaces;
+use super::session::{Result, Session};
+use super::spec::Spec;
+use super::{script, terragrunt};
+use crate::config::{Builtin, Instruction, Phase};
+use crate::gate::{Cause, Failure, Step};
+use crate::roots::Role;
+
+pub async fn init(session: &mut Session<'_>, extra_args: &[String]) -> Result<()> {
+    session.step = Step::Init;
+    let spec = session.spec;
+    session.environment.extend(workspace_variable(spec));
+    let settings = spec.task.root.config.backend_config.iter();
+    let call = Call::new(["init", "-no-color", "-input=false"]);
+    let call = match spec.task.root.role {
+        Role::Module => call.args(["-backend=false"]),
+        _ => call.args(settings.map(|setting| format!("-backend-config={setting}"))),
+    };
+    let call = terragrunt::fetching(call.args(session.expand(extra_args)), spec);
+    session.succeed(call).await.map(drop).map_err(|failure| advise_on_login(spec, failure))
+}
+
+/// Reaches the state that a plan would: by the plan stage's steps up to its `init`. Where a command
+/// takes the place of that, there is no telling it from the plan, so only variables are set.
+pub async fn init_as_planned(session: &mut Session<'_>) -> Result<()> {
+    let steps = session.spec.workflow.steps(Phase::Plan);
+    if !session.spec.workflow.is_builtin() {
+        session.engine().await?;
+    }
+    session.step = Step::Script;
+    let has_init = steps.iter().any(|step| matches!(step, Instruction::Builtin(Builtin::Init, _)));
+    for step in &steps {
+        match step {
+            Instruction::Builtin(Builtin::Init, args) => return init(session, args).await,
+            Instruction::Run(..) if !has_init => break,
+            step => script::perform(session, step).await?,
+        };
+    }
+    init(session, &[]).await
+}
+
+/// A workspace that was only guessed at is never created: its plan would build everything anew.
+pub async fn select_workspace(session: &mut Session<'_>) -> Result<()> {
+    let root = &session.spec.task.root;
+    let workspace = &root.id.workspace;
+    if workspace.is_default() || is_hosted(session.spec) {
+        return Ok(());
+    }
+    let switch = |verb| Call::new(["workspace", verb, "-no-color", workspace.as_str()]);
+    let selected = session.run(switch("select")).await?;
+    if selected.code == Some(0) {
+        Ok(())
+    } else if root.is_declared && root.role == Role::Live {
+        session.succeed(switch("new")).await.map(drop)
+    } else if list_workspaces(session).await?.contains(workspace) {
+        Err(session.failure(selected))
+    } else {
+        Err(Box::new(Failure::new(Step::Init, Cause::NoWorkspace)))
+    }
+}
+
+fn advise_on_login(spec: &Spec, mut failure: Box<Failure>) -> Box<Failure> {
+    // The engine wraps git's words at any space.
+    let words = failure.output.text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let signs = ["could not read Username", "Permission denied (publickey"];
+    if failure.cause == Cause::Engine
+        && spec.fetch_environment.is_empty()
+        && signs.iter().any(|sign| words.contains(sign))
+    {
+        let advice = "git has no login for a module's repository; if it is on this forge, \
+            start the server with `--write-git-creds`";
+        failure.cause = Cause::Fault(advice.into());
+    }
+    failure
+}
+
+/// A hosted backend must know its workspace at init. The others refuse one that is not made yet.
+pub fn workspace_variable(spec: &Spec) -> Option<(String, String)> {
+    let workspace = &spec.task.root.id.workspace;
+    (is_hosted(spec) && !workspace.is_default())
+        .then(|| ("TF_WORKSPACE".into(), workspace.to_string()))
+}
+
+pub fn is_hosted(spec: &Spec) -> bool {
+    matches!(spec.task.root.backend.as_deref(), Some("cloud" | "remote"))
+}
+
+pub fn remove_engine_data(root_dir: &Path) -> io::Result<()> {
+    for data in [".terraform", terragrunt::CACHE].map(|name| root_dir.join(name)) {
+        match fs::symlink_metadata(&data) {
+            Ok(found) if found.is_dir() => fs::remove_dir_all(data)?,
+            Ok(_) => fs::remove_file(data)?,
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}

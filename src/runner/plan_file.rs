@@ -1,0 +1,69 @@
+//! The file that a plan is saved to, which any step of a workflow may write.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+
+use anyhow::Context;
+
+use super::Spec;
+use super::bundle::Stamp;
+use super::call::Call;
+use super::session::{Result, Session};
+use crate::plan::{Plan, secrets};
+
+#[derive(Default)]
+pub struct PlanFile {
+    /// The file as it was last read. `None` when it was not there.
+    stamp: Option<Stamp>,
+    plan: Option<Plan>,
+    pub secrets: BTreeSet<String>,
+}
+
+impl PlanFile {
+    /// One that was committed must not pass for this run's.
+    pub fn clear(spec: &Spec) -> io::Result<Self> {
+        match fs::remove_file(spec.plan_file()) {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
+            _ => Ok(Self::default()),
+        }
+    }
+
+    pub fn plan(&self) -> Option<&Plan> {
+        self.plan.as_ref()
+    }
+
+    pub fn is_current(&self, spec: &Spec) -> bool {
+        self.stamp == Stamp::at(&spec.plan_file())
+    }
+
+    /// Reads the file if it has changed. From here on, the session masks its plan's secrets.
+    pub async fn refresh(&mut self, session: &mut Session<'_>) -> Result<()> {
+        if self.is_current(session.spec) {
+            return Ok(());
+        }
+        (self.stamp, self.plan) = (Stamp::at(&session.spec.plan_file()), None);
+        if self.stamp.is_none() {
+            return Ok(());
+        }
+        let json = session.dir.plan_json();
+        session.succeed_plainly(show(session.spec).stdout(json.clone())).await?;
+        let found = secrets(session.check(File::open(&json))?, &session.log.redactor);
+        self.secrets.extend(session.check(found)?);
+        session.log.redactor.learn(&self.secrets);
+        self.plan = Some(session.check(Plan::parse(session.check(File::open(&json))?))?);
+        Ok(())
+    }
+
+    /// The `show` step.
+    pub async fn show(&mut self, session: &mut Session<'_>) -> Result<()> {
+        self.refresh(session).await?;
+        session.check(self.plan().context("`show` needs a plan in $PLANFILE"))?;
+        let json = session.check(File::open(session.dir.plan_json()))?;
+        session.check(session.spec.write_beside_plan(".json", json))
+    }
+}
+
+fn show(spec: &Spec) -> Call {
+    Call::new(["show", "-no-color", "-json", &spec.plan_file().to_string_lossy()])
+}
