@@ -49,8 +49,11 @@ impl Supervisor<'_> {
     pub async fn start(&self, task: &Task, dir: &RunDir) -> Result<Process> {
         let (app, subject) = (self.app, &self.claimed.subject);
         let (mut fetch_environment, mut secrets) = (Vec::new(), Vec::new());
+        let workflow = self.workflow(task)?;
+        let policies = app.rules.policy_paths().filter(|_| !workflow.is_builtin());
         // A unit's apply may fetch the sources of its dependencies, to read their outputs.
-        if app.settings.write_git_creds && (!self.is_apply() || task.root.unit.is_some()) {
+        let may_fetch = !self.is_apply() || task.root.unit.is_some() || workflow.has_scripts();
+        if app.settings.write_git_creds && may_fetch {
             let credentials = remote(app, &subject.repo).await?.credentials;
             (fetch_environment, secrets) =
                 (credentials.environment(), credentials.secrets().into());
@@ -72,6 +75,9 @@ impl Supervisor<'_> {
                 Action::FindLock => FIND_LOCK_TIMEOUT,
                 _ => app.settings.plan_timeout,
             },
+            readable: policies.cloned().collect(),
+            variables: self.variables(task, &workflow).await?,
+            workflow,
             fetch_environment,
             secrets,
             patterns: rules.redact().iter().map(ToString::to_string).collect(),

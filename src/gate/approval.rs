@@ -1,8 +1,8 @@
 //! Whether the reviews of a merge request cover a plan.
 
 use super::history::{Fingerprint, History, Moment};
-use super::verdict::Unmet;
-use crate::model::{CommitId, Digest, RootId, User, Verdict};
+use super::verdict::{Facts, Unmet};
+use crate::model::{CommitId, Digest, RepoPath, RootId, User, Verdict};
 
 /// A reviewer's latest verdict, with what we looked up about it.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -27,6 +27,15 @@ pub(super) struct Question<'a> {
     pub author: &'a User,
     /// Whether the command is the author's, under the rule that makes it an approval.
     pub self_approved: bool,
+}
+
+impl Facts {
+    /// Whether somebody who counts has approved, whatever it was that they saw, and nobody objects.
+    pub fn has_approval(&self, author: &User) -> bool {
+        let root = &RootId::of_dir(RepoPath::top());
+        let any = Question { root, coverage: Coverage::Anything, author, self_approved: false };
+        self.opinions.as_ref().is_ok_and(|opinions| any.unmet(opinions, &self.history).is_empty())
+    }
 }
 
 impl Question<'_> {

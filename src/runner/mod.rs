@@ -56,7 +56,9 @@ pub async fn execute() -> Result<()> {
     dir.note_session(id)?;
     let spec = dir.take_spec()?;
     if let Some(confinement) = &spec.confinement {
-        confinement.enter(&dir, &spec.work).context("the run could not be sandboxed")?;
+        confinement
+            .enter(&dir, &spec.work, &spec.readable)
+            .context("the run could not be sandboxed")?;
     }
     let mut session = Session::start(&dir, &spec)?;
     let outcome = match &spec.task.action {

@@ -31,6 +31,8 @@ pub struct Spec {
     pub workflow: Workflow,
     /// What its own steps are told of the merge request.
     pub variables: Vec<(String, String)>,
+    /// The server's policies, which those steps may read.
+    pub readable: Vec<PathBuf>,
     /// To be kept out of the log, along with whatever in the environment looks secret.
     pub secrets: Vec<String>,
     /// The server rules' regular expressions for more of them.

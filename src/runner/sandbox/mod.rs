@@ -108,8 +108,10 @@ impl Confinement {
     }
 
     /// Confines this process, which must still have only one thread.
-    pub(super) fn enter(&self, dir: &RunDir, work: &WorkDir) -> Result<()> {
+    pub(super) fn enter(&self, dir: &RunDir, work: &WorkDir, readable: &[PathBuf]) -> Result<()> {
         let mut grants = self.hidden.all_else();
+        let readable = readable.iter().filter_map(|path| path.canonicalize().ok());
+        grants.extend(readable.map(|path| (path, Access::Read)));
         grants.extend([(self.mirror.clone(), Access::Read), (work.0.clone(), Access::All)]);
         let engine = Wall::around(&grants)?;
         ENGINE_WALL.set(engine).ok().context("the process is confined already")?;
