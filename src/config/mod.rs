@@ -27,6 +27,8 @@ mod web;
 mod when_modified;
 mod workflow;
 mod workflow_choice;
+#[cfg(test)]
+mod workflow_tests;
 mod workspaces;
 mod written;
 mod written_guards;

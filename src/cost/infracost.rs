@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 
 use super::estimate::{ResourceCost, UsageBased};
 use super::inventory::Fate;
-use super::{Estimate, Inventory, Unpriced};
+use super::{Estimate, Inventory};
 use crate::config::CostEngine;
 use crate::model::Currency;
 

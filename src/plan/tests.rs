@@ -35,6 +35,7 @@ fn both_engines_are_summarised_as_they_count() {
     for (json, _) in REAL_PLANS {
         let changes = changes(json);
         let expected = Changes {
+            is_unseen: false,
             formerly: Vec::new(),
             add: 2,
             change: 1,

@@ -28,3 +28,4 @@ mod terragrunt;
 mod upkeep;
 mod voiding;
 mod webhooks;
+mod workflows;
