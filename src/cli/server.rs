@@ -48,13 +48,16 @@ pub async fn serve(settings: Settings, secret_files: Vec<PathBuf>) -> Result<()>
     }
     let web = web::Server::new(&settings, &rules)?;
     let prices = cost::load_sheets(&settings.price_sheet).context("cannot load --price-sheet")?;
-    let engines = Engines::find(settings.default_tf_distribution)?;
     git::check_version()?;
     let data = open_data_dir(&settings)?;
     let store = open_store(&settings, &data).await?;
     store.bind_key(settings.replace_encryption_key).await?;
     let hidden = secret_files.into_iter().chain(rules.policy_paths().cloned()).collect();
-    let sandbox = Sandbox::start(settings.sandbox, private_paths(&settings, &data, hidden)?)?;
+    let (private, bin) =
+        (private_paths(&settings, &data, hidden)?, DataDir::engines_in(data.path()));
+    let sandbox = Sandbox::start(settings.sandbox, private, &bin)?;
+    let engines = Engines::new(&settings, bin, environment.clone(), sandbox.clone());
+    engines.check().await?;
     greet(&forges).await?;
 
     let address = SocketAddr::new(settings.bind, settings.port);

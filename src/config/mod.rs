@@ -5,6 +5,7 @@ mod allowlist;
 mod arguments;
 mod cost;
 mod discovery;
+mod engines;
 mod error;
 mod foreign;
 mod forges;

@@ -352,12 +352,8 @@ impl Reader<'_> {
     }
 
     fn version(&self, text: &Text) -> Result<String, ConfigError> {
-        let version = text.value.trim_start_matches('v');
-        let allowed = |c: char| c.is_ascii_alphanumeric() || ".-+".contains(c);
-        if !version.starts_with(|c: char| c.is_ascii_digit()) || !version.chars().all(allowed) {
-            return Err(self.error(text, "write one exact version, such as `1.9.8`"));
-        }
-        Ok(version.into())
+        let version = crate::model::Version::padded(&text.value).map(String::from);
+        version.map_err(|_| self.error(text, "write one exact version, such as `1.9.8`"))
     }
 
     fn name(&self, text: &Text) -> Result<String, ConfigError> {

@@ -8,6 +8,7 @@ use std::time::Duration;
 use secrecy::SecretString;
 use url::Url;
 
+use super::engines::EngineSettings;
 use super::foreign::ForeignFlags;
 use super::quantity::{ByteSize, duration, period};
 use super::{Allowlist, ForgeSettings, PriceSettings, WebSettings};
@@ -79,7 +80,7 @@ pub struct Settings {
     pub parallel_pool_size: Option<NonZeroUsize>,
 
     /// The engine for every root that the repo file names none for [default: what the root's files show, else Terraform if it is on PATH]
-    #[arg(long, value_name = "ENGINE")]
+    #[arg(long, alias = "tf-distribution", value_name = "ENGINE")]
     pub default_tf_distribution: Option<Distribution>,
 
     /// What is planned
@@ -151,6 +152,9 @@ pub struct Settings {
 
     #[command(flatten)]
     pub web: WebSettings,
+
+    #[command(flatten)]
+    pub engines: EngineSettings,
 
     #[command(flatten)]
     pub forges: ForgeSettings,

@@ -17,7 +17,8 @@ use crate::runner::{RunDir, WorkDir};
 
 const VERSION: u32 = 1;
 
-const DIRECTORIES: [&str; 5] = ["store", "mirrors", "runs", "work", "rescued"];
+const DIRECTORIES: [&str; 6] = ["store", "mirrors", "runs", "work", "rescued", ENGINES];
+const ENGINES: &str = "bin";
 const LOCK: &str = "server.lock";
 const IDENTITY: &str = "mangrove.json";
 const KEY: &str = "encryption.key";
@@ -74,6 +75,11 @@ impl DataDir {
         self.path.join("store/mangrove.db")
     }
 
+    /// Where the data directory at `path` has its downloaded engines.
+    pub fn engines_in(path: &Path) -> PathBuf {
+        path.join(ENGINES)
+    }
+
     /// All that Mangrove keeps here. The rest is the operator's: this may be a home directory.
     pub fn contents(&self) -> impl Iterator<Item = PathBuf> {
         DIRECTORIES.into_iter().chain([LOCK, IDENTITY, KEY]).map(|name| self.path.join(name))
@@ -114,7 +120,7 @@ impl DataDir {
         WorkDir(self.path.join("work").join(format!("{subject}-{root}")))
     }
 
-    pub(super) fn path(&self) -> &Path {
+    pub fn path(&self) -> &Path {
         &self.path
     }
 

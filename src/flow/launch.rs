@@ -13,7 +13,7 @@ use super::observe::{remote, restore};
 use super::supervise::Supervisor;
 use crate::gate::{Action, Task};
 use crate::roots::OwnSource;
-use crate::runner::{Process, RunDir, Spec};
+use crate::runner::{Binary, Process, RunDir, Spec};
 
 /// An apply that has not been launched this long after it was cleared rests on stale facts.
 const CLEARANCE: SignedDuration = SignedDuration::from_secs(60);
@@ -31,10 +31,15 @@ impl Supervisor<'_> {
         }
 
         self.share_refs().await?;
+        // Before the clearance is looked at, since a download takes time.
+        let engine = app.engines.for_task(task).await?;
 
         if let Action::Apply { plan, .. } = &task.action {
             let waited = Timestamp::now().duration_since(run.changed_at);
-            ensure!(waited < CLEARANCE, "the server was away between the last check and the start");
+            ensure!(
+                waited < CLEARANCE,
+                "the server was away or busy between the last check and the start"
+            );
             app.store.get_bundle(plan, &self.dir.bundle()).await?;
         }
         if let Action::Plan { .. } = task.action {
@@ -42,11 +47,11 @@ impl Supervisor<'_> {
             blocking(move || Ok(dir.lay_out_policies(&guards)?)).await?;
         }
         self.pass_on_stop().await?;
-        self.start(task, &self.dir).await
+        self.start(task, engine, &self.dir).await
     }
 
     /// Starts a process for `task` in the working directory as it is.
-    pub async fn start(&self, task: &Task, dir: &RunDir) -> Result<Process> {
+    pub async fn start(&self, task: &Task, engine: Binary, dir: &RunDir) -> Result<Process> {
         let (app, subject) = (self.app, &self.claimed.subject);
         let (mut fetch_environment, mut secrets) = (Vec::new(), Vec::new());
         let workflow = self.workflow(task)?;
@@ -59,17 +64,20 @@ impl Supervisor<'_> {
                 (credentials.environment(), credentials.secrets().into());
         }
         let mut environment = app.environment.clone();
+        if let Some((name, token)) = app.settings.engines.tfe_credential() {
+            environment.insert(name, token.clone());
+            secrets.push(token);
+        }
         let rules = app.rules.for_repo(&subject.repo);
         environment.extend(rules.env(&task.root.id));
-        let distribution = app.engines.for_root(&task.root);
         let mirror = app.data.mirror_dir(&subject.repo);
         let spec = Spec {
             task: task.clone(),
             work: self.work.clone(),
             confinement: app.sandbox.as_ref().map(|sandbox| sandbox.confinement(&mirror)),
-            distribution,
-            program: distribution.program().into(),
-            version: None,
+            distribution: engine.distribution,
+            program: engine.program,
+            version: engine.version.map(String::from),
             timeout: match task.action {
                 Action::Apply { .. } => app.settings.apply_timeout,
                 Action::FindLock => FIND_LOCK_TIMEOUT,

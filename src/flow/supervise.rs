@@ -100,7 +100,8 @@ impl Supervisor<'_> {
     async fn find_lock(&self) -> Result<LockFinding> {
         let task = Task { action: Action::FindLock, ..self.claimed.run.task.clone() };
         let dir = RunDir::at(tempfile::tempdir_in(self.dir.path())?.keep());
-        match self.start(&task, &dir).await?.wait(&task, &self.work).await? {
+        let engine = self.app.engines.for_task(&self.claimed.run.task).await?;
+        match self.start(&task, engine, &dir).await?.wait(&task, &self.work).await? {
             Some(Outcome::Lock(finding)) => Ok(finding),
             Some(Outcome::Failed(failure)) => bail!("{:?}: {}", failure.cause, failure.output.text),
             _ => bail!("its process left no result"),

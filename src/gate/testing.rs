@@ -30,6 +30,7 @@ pub fn root(id: RootId) -> Root {
         backend: None,
         distribution: None,
         declared_distribution: None,
+        versions: Default::default(),
         modules: Vec::new(),
         role: Role::Live,
         is_declared: false,

@@ -13,6 +13,7 @@ mod root;
 mod state_lock;
 mod status;
 mod subject;
+mod version;
 
 pub use currency::Currency;
 pub use digest::{Digest, Hasher};
@@ -29,6 +30,7 @@ pub use root::{RootId, StateKey, Workspace};
 pub use state_lock::{LockId, StateLock};
 pub use status::{Status, StatusState};
 pub use subject::{SubjectKind, Via};
+pub use version::{Constraint, Version};
 
 /// Text that is not the kind of value it was given as.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -11,7 +11,7 @@ use super::reason::{Cause, MAX_REASONS};
 use super::state::Backend;
 use super::terragrunt::{self, Units};
 use super::trace::{Footprint, trace};
-use super::{Context, Outputs, Reason, Role, Root, discover, workspaces};
+use super::{Context, Outputs, Reason, Role, Root, Versions, discover, workspaces};
 use crate::config::{Builtin, Origin, Project, RootConfig};
 use crate::model::{Digest, Distribution, Hasher, RepoPath, StateKey, Workspace};
 
@@ -108,6 +108,7 @@ impl<'a> Reader<'a> {
         if let Some(patterns) = &project.extra_inputs {
             trace.footprint.add_matches(&mut self.library, patterns, changes.sorted(), &id.dir);
         }
+        let versions = Versions::read(&mut self.library, &mut trace, &dir, &id.dir)?;
         if let Some(unit) = &mut trace.unit {
             unit.is_opaque = trace.footprint.opaque.is_some();
         }
@@ -141,8 +142,9 @@ impl<'a> Reader<'a> {
             state,
             has_address,
             backend: kind,
-            distribution: discover::distribution(&mut self.library, &dir)?,
+            distribution: discover::distribution(&mut self.library, &dir, &versions)?,
             declared_distribution: *declared,
+            versions,
             modules: Vec::from_iter(trace.modules),
             role: Role::Live,
             is_declared: project.is_declared(),
@@ -201,6 +203,7 @@ fn inputs(
     if !run.workflow.is_builtin() {
         hasher.field("workflow").field(run.workflow.digest().as_str());
     }
+    hasher.field(config.engine_version.as_deref().unwrap_or_default());
     for file in &config.var_files {
         hasher.field("var file").field(file);
     }

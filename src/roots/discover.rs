@@ -8,7 +8,7 @@ use super::code::is_relative_path;
 use super::describe::{Described, Reader};
 use super::kinds::{self, Kind, Skip, Uses};
 use super::library::Library;
-use super::{SurveyError, environments, workspaces};
+use super::{SurveyError, Versions, environments, workspaces};
 use crate::config::{Project, RepoConfig};
 use crate::model::{Distribution, RepoPath};
 
@@ -78,10 +78,14 @@ pub fn local_module(caller: &RepoPath, source: &str) -> Option<Option<RepoPath>>
 }
 
 /// What the files of a root show. OpenTofu's own features come first: Terraform cannot run them.
-pub fn distribution(library: &mut Library, dir: &RepoPath) -> io::Result<Option<Distribution>> {
+pub fn distribution(
+    library: &mut Library,
+    dir: &RepoPath,
+    versions: &Versions,
+) -> io::Result<Option<Distribution>> {
     let module = library.module(dir, Distribution::OpenTofu)?;
     let encrypts = module.blocks("terraform").any(|block| block.get("encryption").is_some());
-    if encrypts || library.has_tofu_files(dir) {
+    if encrypts || library.has_tofu_files(dir) || versions.favour_opentofu() {
         return Ok(Some(Distribution::OpenTofu));
     }
     let lock_file = dir.join(".terraform.lock.hcl").and_then(|path| library.file(&path));

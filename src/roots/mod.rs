@@ -28,6 +28,7 @@ mod terragrunt;
 mod tests;
 mod trace;
 mod tree;
+mod versions;
 mod workspaces;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -38,6 +39,7 @@ pub use reason::Reason;
 pub use survey::survey;
 pub use terragrunt::{OwnSource, Unit};
 pub use tree::{Blobs, EntryKind, LARGEST_FILE, Tree, TreeEntry};
+pub use versions::{Pin, Versions};
 
 use crate::config::{ConfigError, Preferences, RepoRules, RootConfig};
 use crate::model::{Digest, Distribution, Repo, RepoPath, RootId, StateKey, Workspace};
@@ -108,6 +110,7 @@ pub struct Root {
     pub distribution: Option<Distribution>,
     /// What the repo file says.
     pub declared_distribution: Option<Distribution>,
+    pub versions: Versions,
     /// The local module directories that it reaches.
     pub modules: Vec<RepoPath>,
     pub role: Role,

@@ -38,7 +38,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-pub use engine::Engines;
+pub use engine::{Binary, Engines};
 pub use environment::operator_environment;
 pub use process::Process;
 pub use run_dir::RunDir;

@@ -8,12 +8,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use rustix::process::{Pid, Signal, kill_process_group};
-use serde::Deserialize;
 use tokio::process::{Child, Command};
 use tokio::signal::unix::{self, SignalKind};
 
 use super::call::{Call, Program, hide_value};
-use super::engine::not_started;
+use super::engine::{SelfReport, not_started};
 use super::log::{Log, Transcript};
 use super::output::{Conclusion, Output};
 use super::stop::{Depth, Stop};
@@ -103,17 +102,12 @@ impl<'a> Session<'a> {
 
     /// Asks the engine what it is, which the later steps are told too.
     pub async fn engine(&mut self) -> Result<Engine> {
-        #[derive(Deserialize)]
-        struct Version {
-            terraform_version: String,
-        }
         let path = self.dir.private("version");
         let call = Call::new(["version", "-json"]).directly_in(self.spec.root_dir());
         self.succeed(call.stdout(path.clone())).await?;
-        let read = || anyhow::Ok(serde_json::from_slice::<Version>(&fs::read(&path)?)?);
-        let version = self.check(read().context("the engine did not say its version"))?;
-        let engine =
-            Engine { distribution: self.spec.distribution, version: version.terraform_version };
+        let read = || anyhow::Ok(serde_json::from_slice::<SelfReport>(&fs::read(&path)?)?);
+        let report = self.check(read().context("the engine did not say its version"))?;
+        let engine = self.check(report.confirm(self.spec))?;
         script::introduce(self, &engine)?;
         Ok(engine)
     }

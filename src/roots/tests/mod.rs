@@ -12,6 +12,7 @@ mod scale;
 mod states;
 mod strays;
 mod terragrunt;
+mod versions;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};

@@ -36,8 +36,10 @@ const LONGEST_TMPDIR: usize = 85;
 static ENGINE_WALL: OnceLock<Wall> = OnceLock::new();
 
 /// The server's side: what every run is kept from.
+#[derive(Clone)]
 pub struct Sandbox {
     private: Vec<PathBuf>,
+    engines: PathBuf,
 }
 
 /// One run's side.
@@ -46,11 +48,13 @@ pub struct Confinement {
     hidden: Hidden,
     /// Read-only. The checkout borrows its objects.
     mirror: PathBuf,
+    /// Read-only. Every run shares these downloads.
+    engines: PathBuf,
 }
 
 impl Sandbox {
-    /// Logs what is in force. `private` holds absolute paths.
-    pub fn start(mode: SandboxMode, private: Vec<PathBuf>) -> Result<Option<Self>> {
+    /// Logs what is in force. `private` holds absolute paths, and runs may read `engines` all the same.
+    pub fn start(mode: SandboxMode, private: Vec<PathBuf>, engines: &Path) -> Result<Option<Self>> {
         const EXPOSED: &str = "a run can read the database, the key and other runs' files";
         if mode == SandboxMode::Off {
             warn!("sandbox: off; {EXPOSED}");
@@ -79,12 +83,20 @@ impl Sandbox {
                 let _ = DirBuilder::new().mode(0o700).create(home.join(name));
             }
         }
-        Ok(Some(Self { private }))
+        Ok(Some(Self { private, engines: engines.canonicalize()? }))
     }
 
     /// Links are followed anew for each run, because a mounted secret moves when it changes.
     pub fn confinement(&self, mirror: &Path) -> Confinement {
-        Confinement { hidden: Hidden::resolve(&self.private), mirror: mirror.to_owned() }
+        let (hidden, engines) = (Hidden::resolve(&self.private), self.engines.clone());
+        Confinement { hidden, mirror: mirror.to_owned(), engines }
+    }
+
+    /// Starts, from the server, a program that a run could have changed.
+    pub(super) fn spawn(&self, command: &mut Command) -> Result<Child> {
+        let mut grants = Hidden::resolve(&self.private).all_else();
+        grants.push((self.engines.clone(), Access::Read));
+        Ok(spawn_behind(&Wall::around(&grants)?, command)?)
     }
 }
 
@@ -113,6 +125,7 @@ impl Confinement {
         let readable = readable.iter().filter_map(|path| path.canonicalize().ok());
         grants.extend(readable.map(|path| (path, Access::Read)));
         grants.extend([(self.mirror.clone(), Access::Read), (work.0.clone(), Access::All)]);
+        grants.push((self.engines.clone(), Access::Read));
         let engine = Wall::around(&grants)?;
         ENGINE_WALL.set(engine).ok().context("the process is confined already")?;
         grants.push((dir.path().to_owned(), Access::All));
@@ -122,7 +135,13 @@ impl Confinement {
 
 /// Starts a command that may run a repository's code.
 pub(super) fn spawn(command: &mut Command) -> io::Result<Child> {
-    let Some(wall) = ENGINE_WALL.get() else { return command.spawn() };
+    match ENGINE_WALL.get() {
+        Some(wall) => spawn_behind(wall, command),
+        None => command.spawn(),
+    }
+}
+
+fn spawn_behind(wall: &Wall, command: &mut Command) -> io::Result<Child> {
     let runtime = tokio::runtime::Handle::current();
     // A wall holds one thread and what that starts, so a thread is spent on each command.
     let confined = || {

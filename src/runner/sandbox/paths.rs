@@ -104,6 +104,7 @@ mod tests {
         let confinement = super::super::Confinement {
             hidden: Hidden::resolve(&[at("data/store")]),
             mirror: at("x"),
+            engines: at("x"),
         };
         let explain = |file| {
             confinement.explain(&format!("open\n{}: permission\ndenied", at(file).display()))

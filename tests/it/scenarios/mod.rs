@@ -26,6 +26,7 @@ mod startup;
 mod statuses;
 mod terragrunt;
 mod upkeep;
+mod versions;
 mod voiding;
 mod webhooks;
 mod workflows;

@@ -16,8 +16,8 @@ async fn wrong_settings_name_their_fix(setup: Setup) {
     assert_snapshot!(launch().without("--repo-allowlist").refusal().await, @"error: --repo-allowlist is missing; name the repositories to serve, such as 'git.example.com/acme/*'");
     assert_snapshot!(launch().without("--gh-webhook-secret").refusal().await, @"error: --gh-webhook-secret is missing or empty, so anyone could send commands; set it and the webhook's secret to the same random string, or use --poll");
     assert_snapshot!(launch().without("--gh-token").refusal().await, @"error: GitHub has no login; set --gh-token, or --gh-app-id and --gh-app-key-file");
-    assert_snapshot!(launch().refusal().await, @"error: --default-tf-distribution asks for OpenTofu, but `tofu` is not on PATH; install it, or choose the other engine");
-    assert_snapshot!(launch().without("--default-tf-distribution").refusal().await, @"error: neither `tofu` nor `terraform` is on PATH; install one of them");
+    assert_snapshot!(launch().refusal().await, @"error: --default-tf-distribution asks for OpenTofu, but `tofu` is not on PATH; install it, choose the other engine, or give this `--offline` server a mirror with `--tofu-download-url`");
+    assert_snapshot!(launch().without("--default-tf-distribution").refusal().await, @"error: neither `tofu` nor `terraform` is on PATH; install one, or give this `--offline` server a mirror with `--tofu-download-url`");
     assert_snapshot!(launch().option("--price-sheet", "nowhere").refusal().await, @"error: cannot load --price-sheet: cannot list nowhere; give --price-sheet a directory of .csv files: No such file or directory (os error 2)");
     assert_snapshot!(launch().option("--repo-config", "nowhere.yaml").refusal().await, @"error: cannot read the --repo-config file nowhere.yaml: No such file or directory (os error 2)");
 
