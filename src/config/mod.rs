@@ -11,6 +11,7 @@ mod foreign;
 mod forges;
 mod guarding;
 mod guards;
+mod hooks;
 mod prices;
 mod project;
 mod quantity;
@@ -61,4 +62,5 @@ pub use when_modified::WhenModified;
 pub use workflow::{
     Builtin, ChosenWorkflow, Filter, Hook, HookTime, Instruction, Phase, Script, Workflow, expand,
 };
+pub use workflow_choice::WorkflowRules;
 pub use workspaces::WorkspacePattern;

@@ -161,6 +161,9 @@ pub struct Settings {
 
     #[command(flatten)]
     pub prices: PriceSettings,
+
+    #[command(flatten)]
+    pub hooks: super::hooks::HookSettings,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]

@@ -1,6 +1,7 @@
 //! Workflows and hooks: the steps that take the place of the built-in ones, or surround them.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -161,6 +162,12 @@ impl Instruction {
             | Self::ComputeMany { script, .. } => Some(script),
             Self::Builtin(..) | Self::Set { .. } => None,
         }
+    }
+}
+
+impl fmt::Display for HookTime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::Pre { "pre" } else { "post" })
     }
 }
 

@@ -7,6 +7,7 @@ use super::error::{ConfigError, Place, nearest};
 use super::workflow::{ChosenWorkflow, Definition, Hook, HookTime, Workflow};
 use super::written::{Rule, Text};
 use super::written_workflows::hooks;
+use crate::model::{Digest, Hasher};
 
 const DEFAULT: &str = "default";
 
@@ -61,6 +62,21 @@ impl WorkflowRules {
             HookTime::Pre => &self.pre_hooks,
             HookTime::Post => &self.post_hooks,
         }
+    }
+
+    pub fn has_pre_hooks(&self) -> bool {
+        !self.pre_hooks.is_empty()
+    }
+
+    pub fn has_hooks(&self, time: HookTime, command: &str) -> bool {
+        self.hooks(time).iter().any(|hook| hook.is_for(command))
+    }
+
+    /// Identifies the hooks that a commit goes through before it is planned, if there are any.
+    pub fn preparation(&self) -> Option<Digest> {
+        let hooks = Vec::from_iter(self.pre_hooks.iter().filter(|hook| hook.is_for("plan")));
+        let text = serde_json::to_vec(&hooks).unwrap_or_default();
+        (!hooks.is_empty()).then(|| Hasher::new("hooks").field(text).finish())
     }
 
     /// The steps of a stored choice. `None` when the rules have changed them since.

@@ -80,6 +80,12 @@ pub(super) async fn vet(app: &Arc<App>, job: &ClaimedJob, run: &RunId) -> Result
     turn.settle().await?;
     // Settling withdraws the apply if its plan has become void.
     let Some((entry, order)) = queued(&turn.ledger, run) else { return turn.commit().await };
+    // Whether the plan still holds is not known until the hooks have seen the new base.
+    if turn.ledger.summary.hooks.is_preparing() {
+        let id = entry.root.id.clone();
+        turn.ledger.entries.get_mut(&id).into_iter().for_each(Entry::defer_apply);
+        return turn.commit().await;
+    }
     let mut unmet = may_apply(&turn.ledger, entry, order, &facts);
     unmet.extend((!can_write).then(|| Unmet::NoWriteAccess(order.by.login.clone())));
     if !unmet.is_empty() {

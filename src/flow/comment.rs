@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use tracing::info;
 
+use super::admission::occasion;
 use super::observe::observe;
 use super::turn::{Turn, observed, run_ids};
 use super::waive::waive;
@@ -13,7 +14,7 @@ use super::{App, apply, facts};
 use crate::command::{self, Command, Parsed, Target, Triggers};
 use crate::config::Requirement;
 use crate::gate::{
-    Facts, Ledger, Moment, Observation, Order, Stage, Unmet, Wait, may_force_unlock, may_skip,
+    Facts, Ledger, Moment, Observation, Occasion, Order, Stage, Unmet, may_force_unlock, may_skip,
 };
 use crate::model::{Comment, LockId, MergeWish, RootId, Via};
 use crate::report::{Answer, Post, Verb};
@@ -24,6 +25,7 @@ pub(super) struct Request<'a> {
     pub app: &'a Arc<App>,
     pub job: &'a ClaimedJob,
     pub order: Order,
+    pub occasion: Occasion,
     pub observation: Observation,
     /// The ledger as the command will find it.
     pub ledger: Ledger,
@@ -71,7 +73,11 @@ pub(super) async fn handle(
     let moment = Moment { by_forge: comment.written_at, by_us: received_at };
     let merge = if let Command::Apply { merge, .. } = command { merge } else { MergeWish::Default };
     let order = Order { via: Via::Comment(comment.id), by: comment.author.clone(), moment, merge };
-    let request = Request { app, job, order, ledger: observed(stored, &observation), observation };
+    let (occasion, ledger) = (occasion(&command, target, &order), observed(stored, &observation));
+    let request = Request { app, job, order, occasion, ledger, observation };
+    if !lets_go && !request.passes_hooks(verb).await? {
+        return Ok(());
+    }
 
     let obstacles = request.ledger.obstacles();
     if !obstacles.is_empty() && !lets_go {
@@ -124,6 +130,8 @@ impl Request<'_> {
     /// Opens the turn, with the ledger ready to be judged.
     pub async fn turn(&self) -> Result<Turn<'_>> {
         let mut turn = Turn::begin(self.app, self.job, &self.observation).await?;
+        let rules = self.app.rules.for_repo(&self.job.subject.repo).workflows;
+        turn.ledger.note_command(&self.occasion, &rules);
         turn.settle().await?;
         Ok(turn)
     }
@@ -139,18 +147,8 @@ impl Request<'_> {
 
     async fn plan(&self, target: &Target, roots: &[RootId], args: &[String]) -> Result<()> {
         let mut turn = self.turn().await?;
-        let mr = &self.observation.mr;
-        if turn.ledger.is_untrusted_fork() {
-            if !self.app.settings.allow_fork_prs {
-                let forbidden = vec![Unmet::Unplanned(Wait::ForksForbidden)];
-                return self.answer(turn, Answer::Stopped(Verb::Plan, forbidden)).await;
-            }
-            // Otherwise a push just after the comment would be trusted in place of what was read.
-            let history = turn.tx.history(self.job.subject.id).await?;
-            if history.head_on_show(self.order.moment) != Some(&mr.head) {
-                return self.answer(turn, Answer::UnseenHead).await;
-            }
-            turn.ledger.summary.trusted_head = Some(mr.head.clone());
+        if let Some(refusal) = self.trust_fork(&mut turn).await? {
+            return self.answer(turn, refusal).await;
         }
         let (mut asked, mut refused) = (Vec::new(), Vec::new());
         for id in roots {

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempDir};
 
 use crate::git::Mirror;
 use crate::model::{Hasher, Repo, RootId, RunId, SubjectId};
@@ -101,6 +101,15 @@ impl DataDir {
 
     pub fn run(&self, run: &RunId) -> RunDir {
         RunDir::at(self.path.join("runs").join(run.as_str()))
+    }
+
+    /// Named as a run's directory is, so that one left by a crash is collected.
+    pub(super) fn scratch(&self) -> Result<TempDir> {
+        let name = hex::encode(random()?);
+        Ok(tempfile::Builder::new()
+            .prefix(&name)
+            .rand_bytes(0)
+            .tempdir_in(self.path.join("runs"))?)
     }
 
     pub(super) fn mirror(&self, repo: &Repo) -> Mirror {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::observe::survey;
-use super::{App, blocking};
+use super::{App, blocking, hooks};
 use crate::config::Requirement;
 use crate::gate::{Entry, Facts, Ledger, Lookup, Opinion};
-use crate::model::RootId;
+use crate::model::{Revision, RootId};
 use crate::store::Subject;
 
 /// Looks up `requirements` for the plans of `entries`, and nothing else.
@@ -74,22 +74,26 @@ async fn diverged(
     let sight = ledger.summary.sight.as_ref().ok().context("the code could not be read")?;
     let (app, repo, base) = (app.clone(), subject.repo.clone(), sight.revision.base.clone());
     let planned =
-        |entry: &&Entry| Some((entry.root.clone(), entry.plan()?.attempt.revision.commit.clone()));
+        |entry: &&Entry| Some((entry.root.clone(), entry.plan()?.attempt.revision.clone()));
     let mut planned: Vec<_> = entries.iter().filter_map(planned).collect();
     let workspaces = ledger.summary.workspaces.clone();
-    planned.sort_by(|(_, one), (_, other)| one.cmp(other));
+    planned.sort_by(|(_, one), (_, other)| {
+        (&one.commit, &one.generated).cmp(&(&other.commit, &other.generated))
+    });
     blocking(move || {
         let mirror = app.data.mirror(&repo);
         let mut diverged = Vec::new();
         for roots in planned.chunk_by(|(_, one), (_, other)| one == other) {
-            let Some((_, commit)) = roots.first() else { continue };
+            let Some((_, revision @ Revision { commit, .. })) = roots.first() else { continue };
             let missing = mirror.diff(&mirror.merge_base(commit, &base)?, &base)?.paths;
             if missing.is_empty() {
                 continue;
             }
-            let survey = survey(&app, &repo, [commit, commit], &missing, &workspaces)?
-                .ok()
-                .context("the repo file is not valid")?;
+            let generated = hooks::generated(&app, revision)?;
+            let survey =
+                survey(&app, &repo, [commit, commit], generated.as_ref(), &missing, &workspaces)?
+                    .ok()
+                    .context("the repo file is not valid")?;
             let untouched = |id: &RootId| {
                 survey.roots.iter().any(|root| root.id == *id && root.reasons.is_empty())
             };

@@ -10,6 +10,7 @@ use tracing::{Instrument, info_span, warn};
 use super::turn::Turn;
 use super::workers::{Work, backoff, is_outage, obey_rate_limit};
 use super::{App, apply, comment, inbox, reconcile};
+use crate::gate::Action;
 use crate::model::RunId;
 use crate::store::{ClaimedJob, Job, RunState};
 
@@ -82,7 +83,12 @@ async fn run_finished(app: &App, job: &ClaimedJob, run: &RunId) -> Result<()> {
     if run.task.is_apply() {
         turn.tx.end_apply(job.subject.id, &run.task).await?;
     }
-    let notice = turn.ledger.finish(&run.task, outcome);
-    turn.notices.extend(notice);
+    if let Action::Hooks(_) = run.task.action {
+        let is_strict = app.settings.hooks.fail_on_pre_workflow_hook_error;
+        turn.ledger.finish_hooks(&run.task.run, outcome, is_strict);
+    } else {
+        let notice = turn.ledger.finish(&run.task, outcome);
+        turn.notices.extend(notice);
+    }
     turn.commit().await
 }

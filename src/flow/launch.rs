@@ -33,6 +33,7 @@ impl Supervisor<'_> {
         self.share_refs().await?;
         // Before the clearance is looked at, since a download takes time.
         let engine = app.engines.for_task(task).await?;
+        self.lay_out_layers().await?;
 
         if let Action::Apply { plan, .. } = &task.action {
             let waited = Timestamp::now().duration_since(run.changed_at);
@@ -86,6 +87,7 @@ impl Supervisor<'_> {
             readable: policies.cloned().collect(),
             variables: self.variables(task, &workflow).await?,
             workflow,
+            hooks: self.hooks(task),
             fetch_environment,
             secrets,
             patterns: rules.redact().iter().map(ToString::to_string).collect(),

@@ -4,6 +4,7 @@
 //! runs and messages, and a finished run becomes a job again.
 
 mod accept;
+mod admission;
 mod apply;
 mod collect;
 mod comment;
@@ -12,6 +13,7 @@ mod deliver;
 mod discover;
 mod disk;
 mod facts;
+mod hooks;
 mod inbox;
 mod job;
 mod launch;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result, ensure};
 use tracing::warn;
 
-use super::{App, blocking};
+use super::{App, blocking, hooks};
 use crate::config::CheckoutStrategy;
 use crate::forge::{ForgeError, GitAccess};
 use crate::gate::{Observation, Problem, Sight};
@@ -13,6 +13,7 @@ use crate::git::{Credentials, Merge, Remote};
 use crate::model::{CommitId, MergeRequest, MrState, Repo, RepoPath, Revision, RootId, Workspace};
 use crate::redact::added_literals;
 use crate::roots::{self, Context, Survey, SurveyError, Tree};
+use crate::runner::{Generated, Layered};
 use crate::store::{ClaimedJob, Subject};
 
 /// Git can trail a webhook by a moment, so the first failures are retried without a word.
@@ -107,6 +108,7 @@ async fn read_code(
     let repo = &subject.repo;
     let ledger = app.store.begin().await?.ledger(subject.id).await?;
     let last = ledger.as_ref().and_then(|ledger| ledger.summary.sight.clone().ok());
+    let preparation = ledger.as_ref().and_then(|ledger| ledger.summary.hooks.preparation.clone());
     let workspaces = ledger.map(|ledger| ledger.summary.workspaces).unwrap_or_default();
     let remote = remote(app, repo).await?;
     let head_ref = app.forges.at(&repo.host)?.head_ref(mr.number);
@@ -135,10 +137,19 @@ async fn read_code(
             changed.sort();
             changed.dedup();
         }
-        let survey = survey(&app, &repo, [&commit, before], &changed, &workspaces)?;
         let tree = mirror.tree_id(before)?;
-        let before = Revision { head: before.clone(), base: before.clone(), commit: before.clone(), tree };
-        let revision = Revision { tree: mirror.tree_id(&commit)?, head, base, commit };
+        let before = Revision { head: before.clone(), base: before.clone(), commit: before.clone(), tree, generated: None };
+        let revision = Revision { tree: mirror.tree_id(&commit)?, head, base, commit, generated: None };
+        let revision = match hooks::prepared(&app, &repo, preparation.as_ref(), revision)? {
+            Ok(revision) => revision,
+            Err(problem) => return Ok(Err(problem)),
+        };
+        let generated = hooks::generated(&app, &revision)?;
+        if app.settings.hooks.include_git_untracked_files {
+            changed.extend(generated.iter().flat_map(|generated| generated.untracked.clone()));
+        }
+        let commits = [&revision.commit, &before.commit];
+        let survey = survey(&app, &repo, commits, generated.as_ref(), &changed, &workspaces)?;
         let literals = match last.filter(|last| last.diff == diff.digest) {
             Some(last) => last.literals,
             None => added_literals(&mirror.patch(&fork_point, &revision.head)?),
@@ -153,12 +164,15 @@ pub(super) fn survey(
     app: &App,
     repo: &Repo,
     [commit, before]: [&CommitId; 2],
+    generated: Option<&Generated>,
     changed: &[RepoPath],
     workspaces: &[(RootId, Vec<Workspace>)],
 ) -> Result<Result<Survey, Problem>> {
     let mirror = app.data.mirror(repo);
-    let entries = mirror.list(commit)?;
+    let mut entries = mirror.list(commit)?;
     let blobs = mirror.blobs()?.reading_ahead(&entries)?;
+    let blobs = Layered(generated, &blobs);
+    generated.inspect(|generated| generated.lay_over(&mut entries));
     let (tree, base) = (Tree::new(entries, &blobs), Tree::new(mirror.list(before)?, &blobs));
     let context = Context {
         repo,

@@ -32,7 +32,8 @@ impl Supervisor<'_> {
             blocking(move || redact_log(&dir, &secrets)).await?;
             store.put_artifact(&task.run, Artifact::Log, &self.dir.final_log()).await?;
         }
-        if matches!(outcome, Outcome::Planned(_)) && self.dir.bundle().exists() {
+        if matches!(outcome, Outcome::Planned(_) | Outcome::Hooked(_)) && self.dir.bundle().exists()
+        {
             store.put_artifact(&task.run, Artifact::Bundle, &self.dir.bundle()).await?;
         }
         // Before the run is finished, because the root's next run uses the same directory.

@@ -108,13 +108,29 @@ impl<'a> Turn<'a> {
 
     pub async fn commit(mut self) -> Result<()> {
         self.follow_through().await?;
+        self.wake_held().await?;
         self.tx.complete(self.job).await?;
         self.tx.commit().await
+    }
+
+    /// Commits, and sets the job aside until hooks have ended.
+    pub async fn commit_and_hold(mut self) -> Result<()> {
+        self.follow_through().await?;
+        self.tx.hold(self.job).await?;
+        self.tx.commit().await
+    }
+
+    async fn wake_held(&mut self) -> Result<()> {
+        if self.stored.as_ref().is_some_and(|it| it.summary.hooks != self.ledger.summary.hooks) {
+            self.tx.release_held(self.job.subject.id).await?;
+        }
+        Ok(())
     }
 
     /// Commits, and has the same job come round again.
     pub async fn commit_and_repeat(mut self, delay: Duration) -> Result<()> {
         self.follow_through().await?;
+        self.wake_held().await?;
         self.tx.postpone(self.job, delay).await?;
         self.tx.commit().await
     }
@@ -131,14 +147,18 @@ impl<'a> Turn<'a> {
         }
         let (mut ids, mut tasks) = (run_ids()?, Vec::new());
         // When the code is about to be read again, a plan made now would be of an older base.
-        if self.job.job.is_hint() || !tx.is_queued(subject.id, &Job::Reconcile).await? {
+        let is_fresh = self.job.job.is_hint() || !tx.is_queued(subject.id, &Job::Reconcile).await?;
+        if is_fresh && !ledger.summary.hooks.is_preparing() {
             tasks.extend(ledger.start_plans(&activity, &mut ids));
         }
+        let has_planned = !tasks.is_empty();
         self.notices.extend(ledger.break_promises());
         // A root that is yet to join the ledger may have to come first.
         if !ledger.summary.may_affect_more {
             tasks.extend(ledger.keep_promises(&mut ids));
         }
+        let rules = app.rules.for_repo(&subject.repo).workflows;
+        tasks.extend(ledger.start_hooks(&rules, has_planned, &mut ids));
         for task in &tasks {
             tx.queue_run(subject.id, task).await?;
         }

@@ -21,18 +21,20 @@ impl Supervisor<'_> {
 
     pub async fn variables(&self, task: &Task, workflow: &Workflow) -> Result<Variables> {
         let (app, subject) = (self.app, &self.claimed.subject);
-        if workflow.is_builtin() {
+        if workflow.is_builtin() && !matches!(task.action, Action::Hooks(_)) {
             return Ok(Variables::new());
         }
         let ledger = app.store.begin().await?.ledger(subject.id).await?;
         let ledger = ledger.context("the merge request was never read")?;
         let mr = MergeRequest { head: task.revision.head.clone(), ..ledger.mr().clone() };
         let entry = ledger.entries.get(&task.root.id);
-        let user = match entry.map(|entry| &entry.stage) {
-            Some(Stage::Applying(_, apply)) => &apply.order.by.login,
-            _ => &mr.author.login,
+        let planner = ledger.summary.hooks.planner.as_ref().unwrap_or(&mr.author.login);
+        let (user, args) = match (&task.action, entry.map(|entry| &entry.stage)) {
+            (Action::Hooks(call), _) => (&call.occasion.user, &call.occasion.args[..]),
+            (Action::Plan { args, .. }, _) => (planner, &args[..]),
+            (_, Some(Stage::Applying(_, apply))) => (&apply.order.by.login, &[][..]),
+            _ => (planner, &[][..]),
         };
-        let args = if let Action::Plan { args, .. } = &task.action { &args[..] } else { &[] };
         let mut variables = of_request(&subject.repo, &mr, user, args);
         if workflow.has_scripts() {
             let needs = [Requirement::Approved, Requirement::Mergeable];

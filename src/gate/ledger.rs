@@ -3,6 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::entry::{ApplyPhase, Entry, Order, Origin, Stage};
+use super::hooks::{HookFailure, Hooks};
 use crate::config::Preferences;
 use crate::model::{
     CommitId, Digest, MergeRequest, MrState, RepoPath, Revision, RootId, RunId, Source, StateKey,
@@ -33,6 +34,7 @@ pub struct Summary {
     pub skipped: Vec<Skipped>,
     pub unclaimed: Vec<RepoPath>,
     pub preferences: Preferences,
+    pub hooks: Hooks,
     /// What each project with a pattern for its workspaces last found in its backend.
     pub workspaces: Vec<(RootId, Vec<Workspace>)>,
     /// How many of its applies have ended.
@@ -71,6 +73,9 @@ pub enum Problem {
     /// It affects this many, which is more than [`MOST_ROOTS`].
     TooManyRoots(usize),
     Unreadable(String),
+    /// This code is yet to go through the pre-workflow hooks.
+    Preparing(Revision),
+    HookFailed(HookFailure),
     /// Its repository is gone, or no longer served.
     OutOfReach,
 }
@@ -93,6 +98,7 @@ impl Ledger {
             unclaimed: Vec::new(),
             preferences: Preferences::default(),
             workspaces: Vec::new(),
+            hooks: Hooks::default(),
             applies: 0,
             may_affect_more: false,
             trusted_head: None,
@@ -139,10 +145,10 @@ impl Ledger {
             Stage::Applying(_, apply) if apply.phase != ApplyPhase::Stopping => Some(&apply.run),
             _ => None,
         });
-        runs.chain(self.summary.unlockings.keys()).collect()
+        runs.chain(self.summary.hooks.runs()).chain(self.summary.unlockings.keys()).collect()
     }
 
-    /// The plan runs whose bundles may yet be applied.
+    /// The runs whose bundles may yet be needed.
     pub fn wanted_bundles(&self) -> BTreeSet<&RunId> {
         let runs = self.entries.values().filter_map(|entry| match &entry.stage {
             Stage::Planning(attempt) => Some(&attempt.run),
@@ -150,6 +156,19 @@ impl Ledger {
             Stage::Applying(plan, _) => Some(&plan.attempt.run),
             _ => None,
         });
-        runs.collect()
+        runs.chain(self.generated()).chain(self.summary.hooks.bundles()).collect()
+    }
+
+    /// The runs of hooks whose files a later run may need.
+    fn generated(&self) -> impl Iterator<Item = &RunId> {
+        let hooks = &self.summary.hooks;
+        let is_live = self.is_open() || hooks.are_busy() || !self.wanted_runs().is_empty();
+        let of_entries = self.entries.values().flat_map(|entry| {
+            let applied = entry.applied.as_deref().map(|(_, revision)| revision);
+            entry.attempt().map(|attempt| &attempt.revision).into_iter().chain(applied)
+        });
+        let revisions = self.summary.sight.iter().map(|sight| &sight.revision).chain(of_entries);
+        let latest = hooks.preparation.as_ref().map(|preparation| &preparation.run);
+        revisions.filter_map(|it| it.generated.as_ref()).chain(latest).filter(move |_| is_live)
     }
 }

@@ -13,6 +13,7 @@ mod force_unlock;
 mod freeze;
 mod guard;
 mod history;
+mod hooks;
 mod ledger;
 pub mod locks;
 mod observe;
@@ -37,6 +38,7 @@ pub use force_unlock::may_force_unlock;
 pub use freeze::Freeze;
 pub use guard::{Check, Finding, UNSEEN};
 pub use history::{Exhibit, History, Moment, Showing, Sighting};
+pub use hooks::{HookCall, HookFailure, HookReport, Occasion, Passage, Preparation};
 pub use ledger::{Ledger, MOST_ROOTS, Peer, Problem, Sight};
 pub use observe::Observation;
 pub use outcome::{

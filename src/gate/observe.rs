@@ -37,17 +37,29 @@ impl Ledger {
             let stopped = |entry: &&mut Entry| !matches!(entry.intent, Intent::Asked { .. });
             self.entries.values_mut().filter(stopped).for_each(|e| e.intent = Intent::Automatic);
         }
+        if pushed {
+            self.summary.hooks.forget_head();
+        }
+        if let Some(code) = &observation.code {
+            let unprepared =
+                if let Err(Problem::Preparing(code)) = code { Some(code) } else { None };
+            self.summary.hooks.observe(unprepared);
+        }
+        let has_same_head =
+            self.summary.sight.as_ref().is_ok_and(|last| last.revision.head == observation.mr.head);
         match &observation.code {
             None => {}
+            // Most of what is known will still hold, so it stays, and nothing is green meanwhile.
+            Some(Err(Problem::Preparing(_))) if has_same_head => {
+                self.summary.may_affect_more = true
+            }
             Some(Err(problem)) => self.summary.sight = Err(problem.clone()),
             Some(Ok((_, survey))) if affected(survey).count() > MOST_ROOTS => {
                 self.summary.sight = Err(Problem::TooManyRoots(affected(survey).count()));
             }
             Some(Ok((sight, survey))) => {
-                let last_head = self.summary.sight.as_ref().ok().map(|last| &last.revision.head);
-                let new_code = last_head != Some(&sight.revision.head);
                 self.adopt(sight, survey);
-                if new_code {
+                if !has_same_head {
                     self.entries.values_mut().for_each(|entry| entry.end_request(sight));
                 }
                 self.summary.sight = Ok(sight.clone());

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::hooks::HookReport;
 use crate::cost::Inventory;
 use crate::model::{Distribution, RepoPath, StateLock, Workspace};
 use crate::plan::Changes;
@@ -17,6 +18,8 @@ pub enum Outcome {
     Inspected(Inspection),
     Applied(Excerpt),
     Lock(LockFinding),
+    /// The hooks that were reached.
+    Hooked(Vec<HookReport>),
     Failed(Box<Failure>),
 }
 
@@ -26,7 +29,7 @@ impl Outcome {
             Self::Planned(result) => Some(&result.format),
             Self::Inspected(Inspection::Module(format)) => Some(format),
             Self::Failed(failure) => Some(&failure.format),
-            Self::Inspected(_) | Self::Applied(_) | Self::Lock(_) => None,
+            Self::Inspected(_) | Self::Applied(_) | Self::Lock(_) | Self::Hooked(_) => None,
         }
     }
 }

@@ -76,6 +76,13 @@ impl Entry {
         Some(Notice { root: self.root.id.clone(), order, end: End::Refused(unmet) })
     }
 
+    /// Takes back a queued apply, to be queued again when its turn comes.
+    pub fn defer_apply(&mut self) {
+        if let Some(notice) = self.refuse_apply(Vec::new()) {
+            self.promise_apply(&notice.order);
+        }
+    }
+
     pub(super) fn withdraw_apply(&mut self, why: Unmet) -> Option<Notice> {
         self.refuse_apply(vec![why])
     }
@@ -100,7 +107,7 @@ impl Ledger {
                     Outcome::Planned(result) => Stage::Planned(SavedPlan { attempt, result }),
                     Outcome::Inspected(found) => Stage::Inspected(attempt, found),
                     Outcome::Failed(failure) => Stage::PlanFailed(attempt, failure),
-                    Outcome::Applied(_) | Outcome::Lock(_) => {
+                    Outcome::Applied(_) | Outcome::Lock(_) | Outcome::Hooked(_) => {
                         Stage::PlanFailed(attempt, confused(Step::Plan))
                     }
                 };
@@ -110,9 +117,10 @@ impl Ledger {
                 let result = match outcome {
                     Outcome::Applied(output) => Ok(output),
                     Outcome::Failed(failure) => Err(failure),
-                    Outcome::Planned(_) | Outcome::Inspected(_) | Outcome::Lock(_) => {
-                        Err(confused(Step::Apply))
-                    }
+                    Outcome::Planned(_)
+                    | Outcome::Inspected(_)
+                    | Outcome::Lock(_)
+                    | Outcome::Hooked(_) => Err(confused(Step::Apply)),
                 };
                 // Even a failed apply may have changed outputs.
                 summary.applies += 1;

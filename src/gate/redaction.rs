@@ -18,6 +18,7 @@ impl Outcome {
             }
             Self::Inspected(Inspection::Module(format)) => diff(format).collect(),
             Self::Inspected(Inspection::Workspaces(_)) | Self::Lock(_) => Vec::new(),
+            Self::Hooked(reports) => reports.iter_mut().map(|it| &mut it.description).collect(),
             Self::Applied(output) => vec![&mut output.text],
             Self::Failed(failure) => {
                 let Failure { cause, errors, output, format, .. } = &mut **failure;

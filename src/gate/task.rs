@@ -1,5 +1,6 @@
 use serde::{Deserialize, Serialize};
 
+use super::hooks::HookCall;
 use super::outcome::Engine;
 use crate::model::{LockId, Revision, RunId};
 use crate::roots::Root;
@@ -31,6 +32,7 @@ pub enum Action {
     FindLock,
     /// Clears the state's lock, if it is still this one.
     ForceUnlock(LockId),
+    Hooks(HookCall),
 }
 
 impl Task {

@@ -1,10 +1,9 @@
 //! Values for the unit tests of the gate and of what is built on it.
 
 use super::*;
-use crate::config::RootConfig;
 use crate::model::*;
 use crate::plan::Changes;
-use crate::roots::{Role, Root};
+use crate::roots::Root;
 
 pub fn digest(text: &str) -> Digest {
     Hasher::new("test").field(text).finish()
@@ -19,28 +18,8 @@ pub fn root_id(dir: &str) -> RootId {
 }
 
 pub fn root(id: RootId) -> Root {
-    Root {
-        config: RootConfig::default(),
-        reasons: Vec::new(),
-        inputs: digest("inputs"),
-        opaque: None,
-        state: state(&id.key()),
-        has_address: true,
-        reads: Vec::new(),
-        backend: None,
-        distribution: None,
-        declared_distribution: None,
-        versions: Default::default(),
-        modules: Vec::new(),
-        role: Role::Live,
-        is_declared: false,
-        uses_workspace: false,
-        depends_on: Vec::new(),
-        group: 0,
-        notes: Vec::new(),
-        unit: None,
-        id,
-    }
+    let (inputs, state) = (digest("inputs"), state(&id.key()));
+    Root { id, inputs, state, has_address: true, ..Root::placeholder(String::new()) }
 }
 
 pub fn user(login: &str) -> User {
@@ -65,7 +44,8 @@ pub fn planning(roots: impl IntoIterator<Item = RootId>) -> (Ledger, Vec<Task>) 
         labels: Vec::new(),
     });
     let tree = "b".repeat(40).parse().unwrap();
-    let revision = Revision { base: head.clone(), commit: head.clone(), head, tree };
+    let revision =
+        Revision { base: head.clone(), commit: head.clone(), head, tree, generated: None };
     ledger.summary.sight = Ok(Sight {
         before: revision.clone(),
         revision,

@@ -4,7 +4,8 @@ use super::approval::{Coverage, Opinion, Question};
 use super::entry::{Entry, Order, Origin, SavedPlan, Stage, Wait, code_digest};
 use super::freeze::Freeze;
 use super::history::History;
-use super::ledger::{Ledger, Peer};
+use super::hooks::HookFailure;
+use super::ledger::{Ledger, Peer, Problem};
 use super::locks::Standing;
 use super::outcome::StateHome;
 use crate::config::{ApprovalScope, Requirement};
@@ -31,6 +32,11 @@ pub enum Unmet {
     /// The subject has a [`super::Problem`].
     Blocked,
     Frozen(Freeze),
+    /// Its code is going through the pre-workflow hooks.
+    Preparing,
+    HookFailed(HookFailure),
+    /// A `cancel` or an `unlock` came while the command waited for hooks.
+    Withdrawn,
     NotAffected,
     Unplanned(Wait),
     StillPlanning,
@@ -108,6 +114,7 @@ impl Ledger {
     pub fn obstacles(&self) -> Vec<Unmet> {
         match &self.summary.sight {
             _ if !self.is_open() => vec![Unmet::Closed],
+            Err(Problem::Preparing(_)) if !self.is_untrusted_fork() => vec![Unmet::Preparing],
             Err(_) => vec![Unmet::Blocked],
             Ok(_) => Vec::new(),
         }

@@ -51,4 +51,6 @@ pub struct Revision {
     /// What is checked out: the head, or its merge into the base.
     pub commit: CommitId,
     pub tree: ObjectId,
+    /// The run of pre-workflow hooks whose files go over the checkout.
+    pub generated: Option<super::RunId>,
 }

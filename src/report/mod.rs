@@ -6,6 +6,7 @@ mod diff;
 mod disclosure;
 mod graph;
 mod guards;
+mod hooks;
 mod markdown;
 mod notes;
 mod overview;
@@ -66,6 +67,9 @@ pub struct Reporter {
 impl Reporter {
     /// The overview and each root's comment. Notes in the ledger which of them now exist.
     pub fn comments(&self, ledger: &mut Ledger) -> Vec<Post> {
+        if hooks::is_awaited(ledger) {
+            return Vec::new();
+        }
         self.give_comments(ledger);
         let mut posts = self.overview(ledger);
         ledger.summary.overview_pages = posts.len();

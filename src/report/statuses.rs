@@ -13,6 +13,10 @@ use StatusState::{Cancelled, Failure, Lapsed, Pending, Running, Success};
 
 impl Reporter {
     pub fn statuses(&self, ledger: &Ledger) -> Vec<Status> {
+        self.of_roots(ledger).into_iter().chain(self.hook_statuses(ledger)).collect()
+    }
+
+    fn of_roots(&self, ledger: &Ledger) -> Vec<Status> {
         let sight = match &ledger.summary.sight {
             Ok(sight) => sight,
             Err(problem) => return self.blocked(ledger, problem),
@@ -52,6 +56,8 @@ impl Reporter {
         };
         // Each root's own guards are asked directly.
         is_ours("apply")
+            || is_ours("pre_workflow_hook")
+            || is_ours("post_workflow_hook")
             || is_ours("policy_check")
             || (is_ours("plan") && ledger.affected().all(is_on_course))
     }
@@ -143,12 +149,20 @@ impl Reporter {
             Problem::TooManyRoots(_) => "too many roots are affected",
             Problem::OutOfReach => "the repository is not served",
             Problem::Unreadable(_) => "the code could not be read",
+            Problem::Preparing(_) if ledger.is_untrusted_fork() => "not planned (fork)",
+            Problem::Preparing(_) => "running the pre-workflow hooks",
+            Problem::HookFailed(_) => "a pre-workflow hook failed",
+        };
+        let state = match problem {
+            Problem::Preparing(_) if ledger.is_untrusted_fork() => Pending,
+            Problem::Preparing(_) => Running,
+            _ => Failure,
         };
         let roots =
             ledger.affected().filter(|entry| entry.has_comment).map(|entry| Some(&entry.root.id));
         let pair = |root| {
             [
-                self.status("plan", root, Failure, description, None),
+                self.status("plan", root, state, description, None),
                 self.status("apply", root, Pending, description, None),
             ]
         };

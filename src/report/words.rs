@@ -237,6 +237,15 @@ impl Reporter {
                 Check `--repo-allowlist` and its access."
                     .into()
             }
+            Problem::Preparing(_) if ledger.is_untrusted_fork() => {
+                self.wait(ledger, None, &Wait::ForkUntrusted)
+            }
+            Problem::Preparing(_) => "The pre-workflow hooks were not run to their end.".into(),
+            Problem::HookFailed(failure) => format!(
+                "**Nothing was planned.** {}\n\nPush a fix, or comment {}.",
+                self.hook_failure(failure),
+                self.command("plan")
+            ),
             Problem::Unreadable(cause) => format!(
                 "**Nothing was planned: the code could not be read.** {}\n\nMangrove keeps trying. To try now, comment {}.",
                 prose(cause),
@@ -252,6 +261,9 @@ impl Reporter {
             Unmet::Closed => "The merge request is closed.".into(),
             Unmet::Blocked => "The problem in the overview has to be fixed first.".into(),
             Unmet::Frozen(freeze) => frozen(freeze),
+            Unmet::Preparing => "The code has changed, and the pre-workflow hooks are running. Ask again after them.".into(),
+            Unmet::HookFailed(failure) => self.hook_failure(failure),
+            Unmet::Withdrawn => "It was cancelled while it waited for the pre-workflow hooks.".into(),
             Unmet::NotAffected => format!("This merge request does not affect it. To plan it anyway, comment {plan}."),
             Unmet::Unplanned(Wait::Nothing) => "Its plan is out of date, so it is being planned again. Read the new plan, then ask again.".into(),
             Unmet::Unplanned(wait) => format!("It has no plan. {}", self.wait(ledger, root, wait)),

@@ -42,7 +42,7 @@ pub use tree::{Blobs, EntryKind, LARGEST_FILE, Tree, TreeEntry};
 pub use versions::{Pin, Versions};
 
 use crate::config::{ConfigError, Preferences, RepoRules, RootConfig};
-use crate::model::{Digest, Distribution, Repo, RepoPath, RootId, StateKey, Workspace};
+use crate::model::{Digest, Distribution, Hasher, Repo, RepoPath, RootId, StateKey, Workspace};
 
 pub struct Context<'a> {
     pub repo: &'a Repo,
@@ -128,6 +128,33 @@ pub struct Root {
 }
 
 impl Root {
+    /// For a run that is about the whole checkout, and touches no state.
+    pub fn placeholder(name: String) -> Self {
+        let digest = Hasher::new("placeholder").field(&name).finish();
+        Self {
+            id: RootId { name: Some(name), ..RootId::of_dir(RepoPath::top()) },
+            config: RootConfig::default(),
+            reasons: Vec::new(),
+            inputs: digest.clone(),
+            opaque: None,
+            state: StateKey(digest),
+            has_address: false,
+            reads: Vec::new(),
+            backend: None,
+            distribution: None,
+            declared_distribution: None,
+            versions: Default::default(),
+            modules: Vec::new(),
+            role: Role::Live,
+            is_declared: false,
+            uses_workspace: false,
+            depends_on: Vec::new(),
+            group: 0,
+            notes: Vec::new(),
+            unit: None,
+        }
+    }
+
     /// Whether only the base has it: a deleted root, or the workspace pattern of a deleted project.
     pub fn is_gone(&self) -> bool {
         self.reasons.iter().any(Reason::is_deletion)

@@ -8,6 +8,8 @@ mod call;
 mod engine;
 mod environment;
 mod format;
+mod generated;
+mod hooks;
 mod infracost;
 mod init;
 mod inspect;
@@ -37,9 +39,11 @@ use std::io::ErrorKind;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use serde::de::IgnoredAny;
 
 pub use engine::{Binary, Engines};
 pub use environment::operator_environment;
+pub use generated::{Generated, Layered};
 pub use process::Process;
 pub use run_dir::RunDir;
 pub use sandbox::Sandbox;
@@ -62,7 +66,8 @@ pub async fn execute() -> Result<()> {
     }
     let mut session = Session::start(&dir, &spec)?;
     let outcome = match &spec.task.action {
-        _ if let Err(refusal) = session.check(named_files::check(&spec)) => Err(refusal),
+        _ if let Err(refusal) = session.check(complete_checkout(&dir, &spec)) => Err(refusal),
+        Action::Hooks(call) => hooks::run(&mut session, call).await,
         Action::Plan { args, preview } => plan::run(&mut session, args, *preview).await,
         Action::Inspect => inspect::run(&mut session).await,
         Action::Apply { engine, .. } => apply::run(&mut session, engine).await,
@@ -73,6 +78,15 @@ pub async fn execute() -> Result<()> {
     // The server clears up too, but it may be away for long.
     let _ = std::fs::remove_file(spec.plan_file());
     Ok(dir.discard_private()?)
+}
+
+fn complete_checkout(dir: &RunDir, spec: &Spec) -> Result<()> {
+    // A run that looks at what another left is given none.
+    if spec.task.revision.generated.is_some() && spec.task.action != Action::FindLock {
+        bundle::unpack::<IgnoredAny>(&dir.generated(), &spec.work)
+            .context("what the pre-workflow hooks wrote could not be restored")?;
+    }
+    named_files::check(spec)
 }
 
 /// Outwaits a full disk, since an apply that left no result would be reported as interrupted.

@@ -12,7 +12,7 @@ use crate::gate::Action;
 pub fn check(spec: &Spec) -> Result<()> {
     let args = match &spec.task.action {
         Action::Plan { args, .. } => &args[..],
-        Action::Inspect | Action::FindLock | Action::ForceUnlock(_) => &[],
+        Action::Inspect | Action::FindLock | Action::ForceUnlock(_) | Action::Hooks(_) => &[],
         // Its values come from the saved plan.
         Action::Apply { .. } => return Ok(()),
     };

@@ -16,11 +16,12 @@ pub fn name(pid: Pid) -> Option<String> {
     fs::read_to_string(format!("/proc/{}/comm", pid.as_raw_nonzero())).ok()
 }
 
-/// One that has exited is listed until its parent has asked how.
-pub fn is_alive(pid: Pid) -> bool {
-    // "pid (name) state", and the name may hold anything.
-    let stat = fs::read_to_string(format!("/proc/{}/stat", pid.as_raw_nonzero()));
-    stat.is_ok_and(|stat| stat.rsplit_once(") ").is_some_and(|(_, rest)| !rest.starts_with('Z')))
+/// `None` for one that has exited, which is listed until its parent has asked how.
+pub fn group(pid: Pid) -> Option<Pid> {
+    // "pid (name) state parent group", and the name may hold anything.
+    let stat = fs::read_to_string(format!("/proc/{}/stat", pid.as_raw_nonzero())).ok()?;
+    let fields = Some(stat.rsplit_once(") ")?.1).filter(|fields| !fields.starts_with('Z'))?;
+    number(fields.split(' ').nth(2)?)
 }
 
 pub fn works_in(pid: Pid, directory: &Path) -> bool {

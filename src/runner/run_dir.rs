@@ -40,6 +40,16 @@ impl RunDir {
         self.0.join("bundle.tar.gz")
     }
 
+    /// What the pre-workflow hooks wrote.
+    pub fn generated(&self) -> PathBuf {
+        self.private("generated.tar.gz")
+    }
+
+    /// The bundle of a plan, for the post-workflow hooks.
+    pub fn other_bundle(&self, number: usize) -> PathBuf {
+        self.private(&format!("bundle-{number}.tar.gz"))
+    }
+
     /// The engine's own output, which may not be shown.
     pub(super) fn private(&self, name: &str) -> PathBuf {
         self.0.join(format!("{PRIVATE}{name}"))

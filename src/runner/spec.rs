@@ -8,10 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use super::sandbox::Confinement;
 use super::terragrunt;
-use crate::config::Workflow;
+use crate::config::{Hook, Workflow};
 use crate::gate::Task;
 use crate::model::{Distribution, RepoPath};
 use crate::roots::{Root, Unit};
+
+pub(super) const CHECKOUT: &str = "repo";
 
 /// Everything that a run process is told, besides its environment.
 #[derive(Serialize, Deserialize)]
@@ -29,7 +31,8 @@ pub struct Spec {
     /// Variables for the step that fetches modules, and for no other.
     pub fetch_environment: Vec<(String, String)>,
     pub workflow: Workflow,
-    /// What its own steps are told of the merge request.
+    pub hooks: Vec<Hook>,
+    /// What steps and hooks are told of the merge request.
     pub variables: Vec<(String, String)>,
     /// The server's policies, which those steps may read.
     pub readable: Vec<PathBuf>,
@@ -84,7 +87,7 @@ pub struct WorkDir(pub PathBuf);
 
 impl WorkDir {
     pub fn checkout(&self) -> PathBuf {
-        self.0.join("repo")
+        self.0.join(CHECKOUT)
     }
 
     /// Where an engine leaves state that its backend refused. The server moves that file, so no link

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, getpgid, kill_process, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use super::{processes, terragrunt};
 
@@ -52,7 +52,7 @@ impl Stop {
     fn members(&self) -> Option<impl Iterator<Item = Pid> + use<>> {
         let leader = self.leader;
         let all = processes::all().filter(|_| self.depth == Depth::Within)?;
-        Some(all.filter(move |pid| getpgid(Some(*pid)) == Ok(leader) && processes::is_alive(*pid)))
+        Some(all.filter(move |pid| processes::group(*pid) == Some(leader)))
     }
 }
 

@@ -117,6 +117,19 @@ impl Tx {
         still_held(&delete.bind(job.id).bind(job.attempt).execute(self.db()).await?)
     }
 
+    pub async fn hold(&mut self, job: &ClaimedJob) -> Result<()> {
+        let update = sqlx::query(
+            "UPDATE jobs SET is_held = 1, lease_until = 0 WHERE id = $1 AND attempt = $2",
+        );
+        still_held(&update.bind(job.id).bind(job.attempt).execute(self.db()).await?)
+    }
+
+    pub async fn release_held(&mut self, subject: SubjectId) -> Result<()> {
+        let update = sqlx::query("UPDATE jobs SET is_held = 0 WHERE subject_id = $1");
+        update.bind(subject.0).execute(self.db()).await?;
+        Ok(())
+    }
+
     pub async fn postpone(&mut self, job: &ClaimedJob, delay: Duration) -> Result<()> {
         let update = sqlx::query(
             "UPDATE jobs SET due_at = $3, lease_until = 0 WHERE id = $1 AND attempt = $2",
@@ -136,9 +149,10 @@ impl Store {
              WHERE id = (
                  SELECT j.id FROM jobs j
                  JOIN subjects s ON s.id = j.subject_id JOIN repos r ON r.id = s.repo_id
-                 WHERE j.due_at <= $1 AND (j.is_hint = 0 OR r.paused_until <= $1) AND NOT EXISTS (
+                 WHERE j.due_at <= $1 AND j.is_held = 0
+                 AND (j.is_hint = 0 OR r.paused_until <= $1) AND NOT EXISTS (
                      SELECT 1 FROM jobs other WHERE other.subject_id = j.subject_id
-                     AND (other.lease_until > $1 OR other.id < j.id AND other.is_hint = 0))
+                     AND (other.lease_until > $1 OR other.id < j.id AND other.is_hint + other.is_held = 0))
                  AND r.id NOT IN (
                      SELECT repo_id FROM jobs busy JOIN subjects ON subjects.id = busy.subject_id
                      WHERE busy.lease_until > $1 GROUP BY repo_id HAVING COUNT(*) >= $4)

@@ -176,7 +176,7 @@ impl Store {
 
     pub async fn backlog(&self) -> Result<Backlog> {
         let (inbox, runs, outbox) = sqlx::query_as(
-            "SELECT (SELECT COUNT(*) FROM jobs) + (SELECT COUNT(*) FROM repos WHERE due_at <= $1),
+            "SELECT (SELECT COUNT(*) FROM jobs WHERE is_held = 0) + (SELECT COUNT(*) FROM repos WHERE due_at <= $1),
                     (SELECT COUNT(*) FROM runs WHERE state IN ('queued', 'vetting', 'cleared', 'running')),
                     (SELECT COUNT(*) FROM outbox WHERE is_pending = 1)",
         )

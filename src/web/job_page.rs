@@ -76,6 +76,7 @@ fn top(run: &Run) -> String {
         Action::Inspect | Action::FindLock => "Check",
         Action::ForceUnlock(_) => "Unlocking",
         Action::Apply { .. } => "Apply",
+        Action::Hooks(_) => "Run",
     };
     let title = format!("{verb} of {}", run.task.root.id);
     let state = match &run.state {

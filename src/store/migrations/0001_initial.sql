@@ -53,6 +53,8 @@ CREATE TABLE jobs (
     subject_id BIGINT NOT NULL REFERENCES subjects (id),
     job TEXT NOT NULL,
     is_hint BIGINT NOT NULL,
+    -- It waits for hooks, and later jobs go past it.
+    is_held BIGINT NOT NULL DEFAULT 0,
     due_at BIGINT NOT NULL DEFAULT 0,
     attempt BIGINT NOT NULL DEFAULT 0,
     lease_owner TEXT,

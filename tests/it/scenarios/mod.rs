@@ -10,6 +10,7 @@ mod credentials;
 mod deleted;
 mod engines;
 mod guards;
+mod hooks;
 mod interruptions;
 mod isolation;
 mod jobs;

@@ -181,7 +181,7 @@ async fn a_plan_that_cannot_be_read_is_text_and_passes_no_guard(setup: Setup) {
     let report = mr.report("free").await;
     has(&report, "planned, as text only");
     has(&report, "Your infrastructure matches");
-    has(&mr.report("guarded").await, "no plan to $PLANFILE that Mangrove can read");
+    has(&mr.report("guarded").await, "no plan to `$PLANFILE` that Mangrove can read");
     has(&mr.report("judged").await, "2 tests, 1 failure");
     assert_eq!(checks(&mr).await, PLANNED);
 
