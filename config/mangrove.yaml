@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=mangrove.schema.json
 # A repo file, for the top of a repository. Most need none. See docs/configuration.md.
 version: 3
 
@@ -39,3 +40,9 @@ projects:
       enabled: false
       # Replaces what Mangrove infers from the code. Relative to `dir`.
       when_modified: ["*.tf", "../zones/**", "!../zones/drafts"]
+
+  # A root in each matching directory that holds code, for merge requests into these branches.
+  - dir: regions/*
+    branch: /^(main|release/.*)$/
+    terraform_version: 1.9.8
+    backend_config: ["key=regions/{dirname}.tfstate"]

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=repos.schema.json
 # Server rules, for `mangrove server --repo-config repos.yaml`. See docs/configuration.md.
 # For each key, the last matching entry that sets it wins.
 repos:
@@ -32,6 +33,8 @@ repos:
   # request, so anyone who can open one can then drop them.
   - id: gitlab.example.com/acme/infra
     allowed_overrides: [apply_requirements]
+    # Merge requests into other branches are ignored. A later matching entry resets this.
+    branch: /^(main|release/.*)$/
 
   # A team of one: the author's own command is the approval.
   - id: /^github\.com/solo//

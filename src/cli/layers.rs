@@ -3,11 +3,11 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::builder::BoolishValueParser;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::parser::ValueSource;
-use clap::{Arg, ArgAction, Command, Parser};
+use clap::{Arg, ArgAction, Args, Command, FromArgMatches, Parser};
 use tracing::{info, warn};
 
 use super::secrets;
@@ -123,23 +123,44 @@ fn all_names(flags: &Command) -> Vec<&str> {
 /// with commas.
 fn in_file(file: &[FileSetting], flag: &Arg) -> Vec<Setting> {
     let found = names(flag).find_map(|name| file.iter().find(|setting| setting.flag == name));
-    let Some(FileSetting { values, origin, .. }) = found else { return Vec::new() };
+    let Some(FileSetting { flag: key, values, place }) = found else { return Vec::new() };
     let values = match flag.get_action() {
         ArgAction::Set if values.len() > 1 => vec![values.join(",")],
         _ => values.clone(),
     };
-    values.into_iter().map(|value| Setting { value, origin: origin.clone() }).collect()
+    values.into_iter().map(|value| Setting { value, origin: format!("{place}: `{key}`") }).collect()
 }
 
 /// Tries a value by itself, so that a complaint names where it came from.
 fn checked(flags: &Command, flag: &Arg, setting: &Setting) -> Result<OsString> {
     let argument = format!("--{}={}", flag.get_long().unwrap_or_default(), setting.value);
-    if let Err(error) = flags.clone().try_get_matches_from([flags.get_name(), &argument]) {
-        let message = error.render().to_string();
-        let cause = message.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-        bail!("{}: {cause}", setting.origin);
+    match flags.clone().try_get_matches_from([flags.get_name(), &argument]) {
+        // What goes with it may come from another source.
+        Err(error) if error.kind() != ErrorKind::MissingRequiredArgument => {
+            bail!("{}: {}", setting.origin, cause(&error))
+        }
+        _ => Ok(argument.into()),
     }
-    Ok(argument.into())
+}
+
+fn cause(error: &clap::Error) -> String {
+    let message = error.render().to_string();
+    message.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ").into()
+}
+
+/// What a `--config` file comes to by itself, and its keys.
+pub fn settings_in(name: &str, bytes: &[u8]) -> Result<(Settings, Vec<FileSetting>)> {
+    let flags = lenient(Settings::augment_args(Command::new("server")));
+    let file = read_settings_file(name, bytes, &all_names(&flags))?;
+    let mut arguments = vec![OsString::from(flags.get_name())];
+    for flag in flags.get_arguments() {
+        for setting in in_file(&file, flag) {
+            arguments.push(checked(&flags, flag, &setting)?);
+        }
+    }
+    let given = flags.try_get_matches_from(arguments);
+    let given = given.map_err(|error| anyhow!("{name}: {}", cause(&error)))?;
+    Ok((Settings::from_arg_matches(&given)?, file))
 }
 
 /// Says what becomes of the flags and variables that set nothing, and fails if one matters.

@@ -1,5 +1,6 @@
 //! The command line. One file per subcommand, with wiring only.
 
+mod check;
 mod cost;
 mod layers;
 mod prices;
@@ -26,6 +27,8 @@ enum Cli {
     Server(Box<Settings>),
     /// List the roots of this checkout, or those that a change affects
     Roots(roots::Arguments),
+    /// Validate a repo file, server rules or a settings file
+    Check(check::Arguments),
     /// Estimate the monthly cost of a plan
     Cost(Box<cost::Arguments>),
     /// Get list prices from the clouds
@@ -57,6 +60,7 @@ fn run() -> Result<()> {
             ended
         }
         Cli::Roots(arguments) => roots::show(&arguments),
+        Cli::Check(arguments) => check::run(&arguments),
         Cli::Cost(arguments) => {
             Builder::new_current_thread().enable_all().build()?.block_on(cost::show(&arguments))
         }

@@ -23,6 +23,10 @@ pub struct Arguments {
     #[arg(long, value_name = "PATH", num_args = 1..)]
     changed: Vec<PathBuf>,
 
+    /// Leave out the projects whose `branch` does not match this one
+    #[arg(long, value_name = "NAME")]
+    base_branch: Option<String>,
+
     /// Print a JSON list
     #[arg(long, conflicts_with = "mermaid")]
     json: bool,
@@ -76,6 +80,7 @@ fn list(arguments: &Arguments) -> Result<Listing> {
     let context = Context {
         repo: &repo,
         rules: &rules.for_repo(&repo),
+        base_branch: arguments.base_branch.as_deref(),
         environment: &operator_environment(&[]),
         workspaces: &[],
     };
@@ -84,7 +89,7 @@ fn list(arguments: &Arguments) -> Result<Listing> {
     Ok(listing(roots::survey(&tree, &base, &changed, &context)?))
 }
 
-fn read_rules(path: &Path) -> Result<Rules> {
+pub(super) fn read_rules(path: &Path) -> Result<Rules> {
     let name = path.display().to_string();
     let bytes = std::fs::read(path)
         .with_context(|| format!("cannot read the --repo-config file {name}"))?;

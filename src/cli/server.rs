@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -27,7 +27,7 @@ use crate::{cost, git, web};
 /// How long start-up waits to hear whether a forge takes its token.
 const GREETING: Duration = Duration::from_secs(5);
 
-pub async fn serve(settings: Settings, secret_files: Vec<PathBuf>) -> Result<()> {
+pub async fn serve(settings: Settings, mut secret_files: Vec<PathBuf>) -> Result<()> {
     start_logging(settings.log_level);
     super::layers::account_for_the_unused(&settings)?;
     let environment = operator_environment(&settings.secrets());
@@ -43,15 +43,18 @@ pub async fn serve(settings: Settings, secret_files: Vec<PathBuf>) -> Result<()>
     } else if rules.has_idle_policies() {
         warn!("the rules' `policies` are not checked; set --enable-policy-checks");
     }
-    if rules.asks_for_statsd() {
-        warn!("the rules' `metrics.statsd` has no effect; scrape /metrics instead");
-    }
+    rules.warnings.iter().for_each(|warning| warn!("{warning}"));
+    rules.set_flags(settings.roots.clone());
     let web = web::Server::new(&settings, &rules)?;
     let prices = cost::load_sheets(&settings.price_sheet).context("cannot load --price-sheet")?;
     git::check_version()?;
     let data = open_data_dir(&settings)?;
-    let store = open_store(&settings, &data).await?;
+    let mut store = open_store(&settings, &data).await?;
     store.bind_key(settings.replace_encryption_key).await?;
+    if let Some(dir) = &settings.share_plan_dir {
+        let folder = store.save_plans_in(&below_home(dir)?).await;
+        secret_files.push(folder.context("cannot use --share-plan-dir")?);
+    }
     let hidden = secret_files.into_iter().chain(rules.policy_paths().cloned()).collect();
     let (private, bin) =
         (private_paths(&settings, &data, hidden)?, DataDir::engines_in(data.path()));
@@ -150,16 +153,15 @@ fn read_rules(settings: &Settings) -> Result<Rules> {
 }
 
 fn open_data_dir(settings: &Settings) -> Result<DataDir> {
-    let home = || std::env::home_dir().context("there is no home directory; set --data-dir");
-    let path = match &settings.data_dir {
-        None => home()?.join(".mangrove"),
-        // No shell expands this in a variable or a file.
-        Some(path) => match path.strip_prefix("~") {
-            Ok(below) => home()?.join(below),
-            Err(_) => path.clone(),
-        },
-    };
+    let path = below_home(settings.data_dir.as_deref().unwrap_or("~/.mangrove".as_ref()))?;
     DataDir::open(&path).with_context(|| format!("cannot use {} as --data-dir", path.display()))
+}
+
+/// No shell expands `~` in a variable or a file.
+fn below_home(path: &Path) -> Result<PathBuf> {
+    let Ok(below) = path.strip_prefix("~") else { return Ok(path.into()) };
+    let home = std::env::home_dir();
+    Ok(home.context("there is no home directory; give --data-dir a whole path")?.join(below))
 }
 
 fn read_key(settings: &Settings, data: &DataDir) -> Result<Key> {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use rust_decimal::Decimal;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::AddressPattern;
@@ -17,7 +18,7 @@ pub struct CostConfig {
     pub usage: UsageConfig,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum CostEngine {
     #[default]
@@ -26,12 +27,14 @@ pub enum CostEngine {
 }
 
 /// Monthly quantities, for each resource type or address pattern.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct UsageConfig(BTreeMap<String, BTreeMap<Meter, Quantity>>);
 
 /// Something that is billed by use, which no plan can tell.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Meter {
     StorageGb,
@@ -42,7 +45,7 @@ pub enum Meter {
     CapacityUnits,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Decimal")]
 struct Quantity(Decimal);
 
@@ -89,7 +92,7 @@ mod tests {
     use super::*;
 
     fn read(text: &str) -> Result<UsageConfig, String> {
-        let usage = yaml::read("a.yaml", text.as_bytes(), &[]);
+        let usage = yaml::read("a.yaml", text.as_bytes());
         usage.map(Option::unwrap).map_err(|error| error.to_string())
     }
 

@@ -1,18 +1,21 @@
 //! `autodiscover`: where roots that nobody declared are looked for.
 
 use globset::{GlobBuilder, GlobSet};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::error::{ConfigError, Place};
 use super::written::{self, Text};
 use crate::model::RepoPath;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
     /// Only while no project is declared.
     Auto,
+    /// Beside the declared projects too.
     Enabled,
+    /// Never.
     Disabled,
 }
 
@@ -37,8 +40,8 @@ impl Discovery {
         }
     }
 
-    pub fn mode(&self) -> Mode {
-        self.mode.unwrap_or(Mode::Auto)
+    pub fn mode(&self) -> Option<Mode> {
+        self.mode
     }
 
     pub fn ignores(&self, dir: &RepoPath) -> bool {
@@ -52,9 +55,13 @@ fn ignore_path(file: &str, written: &Text) -> Result<GlobSet, ConfigError> {
     if pattern.starts_with('/') {
         return Err(place.error(format!("remove the leading `/` from `{pattern}`")));
     }
-    let pattern = pattern.trim_end_matches('/').trim_start_matches("./");
-    // `a/**` takes `a` itself too.
-    compile(&[pattern, pattern.trim_end_matches("/**")]).map_err(|cause| place.error(cause))
+    directories(pattern.trim_end_matches('/').trim_start_matches("./"))
+        .map_err(|cause| place.error(cause))
+}
+
+/// A glob of directories, in which `a/**` takes `a` itself too.
+pub(super) fn directories(pattern: &str) -> Result<GlobSet, globset::Error> {
+    compile(&[pattern, pattern.trim_end_matches("/**")])
 }
 
 /// Globs in which `*` stops at a slash.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde_saphyr::Spanned;
+use super::spanned::Spanned;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{place}: {cause}")]
@@ -22,9 +22,8 @@ impl Place {
         Self { file: file.to_owned(), line: None }
     }
 
-    /// Behind an alias, this is the line of the anchor, where the text to fix is.
     pub fn of<T>(file: &str, written: &Spanned<T>) -> Self {
-        Self { file: file.to_owned(), line: Some(written.defined.line()) }
+        Self { file: file.to_owned(), line: Some(written.line) }
     }
 
     pub fn error(&self, cause: impl fmt::Display) -> ConfigError {

@@ -78,7 +78,7 @@ pub struct ForeignFlags(pub Vec<ForeignFlag>);
 
 #[derive(Debug, Clone, Copy)]
 pub struct ForeignFlag {
-    name: &'static str,
+    pub name: &'static str,
     pub fate: Fate,
     why: &'static str,
 }

@@ -1,12 +1,11 @@
 //! Which guards a root gets. The repo file adds its own to the server's, so it can only be stricter,
 //! unless `allowed_overrides` lets it replace them.
 
-use serde_saphyr::Spanned;
-
 use super::error::{ConfigError, Place};
 use super::guards::{CUSTOM, FROM_REPO_FILE, Guard, GuardTest, Owners};
-use super::written::Override;
+use super::spanned::Spanned;
 use super::written_guards::{self, Budget, DestroyGuard, Switch};
+use super::written_rules::Override;
 use super::{RepoRules, RootConfig};
 
 /// What the repo file says for one root.

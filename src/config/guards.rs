@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use rust_decimal::Decimal;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::AddressPattern;
@@ -39,10 +40,12 @@ pub enum GuardTest {
     Workflow,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Owners {
+    /// Logins on the forge.
     pub users: Vec<String>,
+    /// Teams or groups on the forge.
     pub teams: Vec<String>,
 }
 

@@ -66,11 +66,27 @@ impl Reference {
     }
 
     /// The error for when it means none of these names and directories.
-    pub fn unknown(&self, known: &[&str]) -> ConfigError {
+    fn unknown(&self, known: &[&str]) -> ConfigError {
         let fix = match nearest(&self.text, known) {
             Some(meant) => format!("did you mean `{meant}`?"),
             None => "write a project's name, or a directory from the top of the repository".into(),
         };
         self.place.error(format!("`depends_on` names `{}`, which is no root; {fix}", self.text))
     }
+}
+
+/// Fails on a `depends_on` that means none of the projects, nor a directory that `may_be_root`.
+pub fn check_references(
+    projects: &[Project],
+    may_be_root: impl Fn(&RepoPath) -> bool,
+) -> Result<(), ConfigError> {
+    let labels = projects.iter().filter_map(|project| project.label.as_deref());
+    let mut known = Vec::from_iter(labels.chain(projects.iter().map(|it| it.id.dir.as_str())));
+    known.sort_unstable();
+    let is_known = |text: &str| known.binary_search(&text).is_ok();
+    let unknown = projects.iter().flat_map(|project| &project.depends_on).find(|reference| {
+        !is_known(&reference.text)
+            && !reference.dir().is_some_and(|dir| is_known(dir.as_str()) || may_be_root(&dir))
+    });
+    unknown.map_or(Ok(()), |reference| Err(reference.unknown(&known)))
 }

@@ -1,5 +1,6 @@
 //! What the server rules and the repo file come to for one root.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{ChosenWorkflow, CostConfig, Guard};
@@ -32,6 +33,9 @@ pub struct RootConfig {
     pub custom_policy_check: bool,
     /// `None` is the built-in one.
     pub workflow: Option<ChosenWorkflow>,
+    /// Whether its plans, and its applies, may run beside those of its subject's other roots.
+    pub parallel_plan: bool,
+    pub parallel_apply: bool,
 }
 
 impl Default for RootConfig {
@@ -55,12 +59,28 @@ impl Default for RootConfig {
             silenced: Vec::new(),
             custom_policy_check: false,
             workflow: None,
+            parallel_plan: true,
+            parallel_apply: true,
         }
     }
 }
 
+impl RootConfig {
+    /// Whether they differ only in when a plan is made, shown or applied, and not in the plan.
+    pub fn plans_like(&self, other: &Self) -> bool {
+        self.var_files == other.var_files
+            && self.backend_config == other.backend_config
+            && self.fmt == other.fmt
+            && self.engine_version == other.engine_version
+            && self.workflow == other.workflow
+            && self.cost.usage == other.cost.usage
+    }
+}
+
 /// What badly formatted code does to a plan. Ordered from lax to strict.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum FmtMode {
     Off,
@@ -68,7 +88,7 @@ pub enum FmtMode {
     Fail,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Requirement {
     Approved,
@@ -77,7 +97,7 @@ pub enum Requirement {
 }
 
 /// What an approval must have been given on to cover a plan.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ApprovalScope {
     /// The same inputs and the same planned changes.
@@ -87,7 +107,7 @@ pub enum ApprovalScope {
     Any,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum LockMode {
     OnPlan,
@@ -96,7 +116,7 @@ pub enum LockMode {
 }
 
 /// How much of a run's output its comments show.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum PlanOutput {
     Full,
@@ -105,7 +125,7 @@ pub enum PlanOutput {
 }
 
 /// A kind of comment that a root goes without.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Silenced {
     Plan,

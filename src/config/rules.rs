@@ -1,24 +1,16 @@
 //! The server rules: what the operator decides for each repository.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use regex::Regex;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::arguments::{Arguments, BackendSetting, is_credential};
-use super::discovery::Discovery;
 use super::error::{ConfigError, Place};
-use super::template::Template;
-use super::workflow_choice::WorkflowRules;
-use super::written::{self, Override, Text};
+use super::written::Text;
 use super::written_workflows::{self, Quoting};
-use super::{
-    ApprovalScope, CostConfig, CostEngine, FmtMode, Guard, LockMode, Owners, PlanOutput,
-    Requirement, RootConfig, Silenced, quantity, written_guards, yaml,
-};
-use crate::model::{Currency, Repo, RootId};
+use super::{Guard, RepoRules, RootFlags, unused, written_rules, yaml};
+use crate::model::Repo;
 
 #[derive(Debug, Clone, Default)]
 pub struct Rules {
@@ -27,13 +19,15 @@ pub struct Rules {
     entries: Vec<(RepoPattern, RepoRules)>,
     team_authz: Option<TeamAuthz>,
     metrics_endpoint: Option<String>,
-    asks_for_statsd: bool,
+    /// About the keys that have no effect.
+    pub warnings: Vec<String>,
 }
 
 /// A program that decides who may run which command.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TeamAuthz {
+    /// Run by a shell, with `args`, the command's name, the repository and the user's teams.
     pub command: String,
     #[serde(default)]
     pub args: Vec<String>,
@@ -45,62 +39,15 @@ enum RepoPattern {
     Regex(Regex),
 }
 
-/// One entry of the rules, or all that match a repository. `None` is a key that none of them sets.
-#[derive(Debug, Clone, Default)]
-pub struct RepoRules {
-    apply_requirements: Option<Vec<Requirement>>,
-    allowed_overrides: Option<Vec<Override>>,
-    approval_scope: Option<ApprovalScope>,
-    self_approval: Option<bool>,
-    autoplan_max_roots: Option<usize>,
-    lock_mode: Option<LockMode>,
-    env: BTreeMap<String, Template>,
-    plan_output: Option<PlanOutput>,
-    redact: Vec<Regex>,
-    lock_ttl: Option<Duration>,
-    plan_ttl: Option<Duration>,
-    cost_engine: Option<CostEngine>,
-    currency: Option<Currency>,
-    plan_requirements: Option<Vec<Requirement>>,
-    import_requirements: Option<Vec<Requirement>>,
-    custom_policy_check: Option<bool>,
-    delete_source_branch: Option<bool>,
-    silenced: Option<Vec<Silenced>>,
-    pub workflows: WorkflowRules,
-    /// `Some(None)` turns an earlier entry's off.
-    pub(super) budget: Option<Option<Guard>>,
-    pub(super) destroy_guard: Option<Option<Guard>>,
-    pub(super) policy_check: Option<bool>,
-    pub(super) policies: Vec<Guard>,
-    /// Those who may waive any guard.
-    pub(super) owners: Owners,
-    pub(super) fmt: Option<FmtMode>,
-    pub(super) discovery: Discovery,
-    pub(super) arguments: Arguments,
-}
-
-/// How long what nobody uses is kept. `None` is for ever.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Lifetimes {
-    pub lock: Option<Duration>,
-    pub plan: Option<Duration>,
-}
-
 impl Rules {
     /// Reads YAML or JSON. `origin` is the file or flag that errors name.
     pub fn parse(origin: &str, bytes: &[u8]) -> Result<Self, ConfigError> {
-        let written = yaml::read::<written::Rules>(origin, bytes, written::UNSUPPORTED_IN_RULES)?;
-        let written::Rules { repos, policies, workflows, team_authz, metrics } =
-            written.unwrap_or_default();
+        let written = yaml::read(origin, bytes)?.unwrap_or_default();
+        let warnings = unused::in_rules(origin, &written);
+        let written_rules::Rules { repos, policies, workflows, team_authz, metrics, .. } = written;
         let workflows =
             written_workflows::workflows(origin, workflows.as_ref(), Quoting::AsWritten)?;
-        let policies = policies.unwrap_or_default();
-        let base = RepoRules {
-            policies: policies.guards(origin)?,
-            owners: policies.owners.unwrap_or_default(),
-            workflows: WorkflowRules::defining(workflows),
-            ..RepoRules::default()
-        };
+        let base = RepoRules::base(origin, policies.unwrap_or_default(), workflows)?;
         let entries = repos.into_iter().flatten().map(|rule| {
             Ok((RepoPattern::parse(origin, &rule.id)?, RepoRules::parse(origin, rule, &base)?))
         });
@@ -108,7 +55,7 @@ impl Rules {
             entries: entries.collect::<Result<_, ConfigError>>()?,
             base,
             team_authz,
-            asks_for_statsd: metrics.as_ref().is_some_and(|it| it.statsd.is_some()),
+            warnings,
             metrics_endpoint: metrics.and_then(|it| it.prometheus).map(|it| it.endpoint),
         })
     }
@@ -124,8 +71,12 @@ impl Rules {
         self.metrics_endpoint.as_deref()
     }
 
-    pub fn asks_for_statsd(&self) -> bool {
-        self.asks_for_statsd
+    pub fn entry_count(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn set_flags(&mut self, flags: RootFlags) {
+        self.base.flags = flags;
     }
 
     /// Makes `policy_check: true` the default.
@@ -178,176 +129,5 @@ impl RepoPattern {
             Self::Exact(id) => id.eq_ignore_ascii_case(name),
             Self::Regex(regex) => regex.is_match(name),
         }
-    }
-}
-
-impl RepoRules {
-    /// The variables that the rules give a root's runs. They may be secrets.
-    pub fn env(&self, root: &RootId) -> BTreeMap<String, String> {
-        self.env.iter().map(|(name, value)| (name.clone(), value.expand(root))).collect()
-    }
-
-    /// An MR that affects more roots than this waits for a `plan` comment.
-    pub fn autoplan_max_roots(&self) -> usize {
-        self.autoplan_max_roots.unwrap_or(100)
-    }
-
-    /// The patterns of every matching entry: a later one cannot uncover what an earlier one masks.
-    pub fn redact(&self) -> &[Regex] {
-        &self.redact
-    }
-
-    pub fn lifetimes(&self) -> Lifetimes {
-        let limit = |ttl: Option<Duration>| ttl.filter(|ttl| !ttl.is_zero());
-        Lifetimes { lock: limit(self.lock_ttl), plan: limit(self.plan_ttl) }
-    }
-
-    /// Whether the repository gets the status `policy_check`, whichever roots are affected.
-    pub fn is_guarded(&self) -> bool {
-        let mut guards = self.budget.iter().chain(&self.destroy_guard).flatten();
-        self.policy_check == Some(true) || guards.next().is_some()
-    }
-
-    pub(super) fn allows(&self, key: Override) -> bool {
-        self.allowed_overrides.iter().flatten().any(|allowed| *allowed == key)
-    }
-
-    /// What a root gets when the repo file says nothing, arguments aside.
-    pub(super) fn defaults(&self) -> RootConfig {
-        let unset = RootConfig::default();
-        RootConfig {
-            fmt: self.fmt.unwrap_or(unset.fmt),
-            apply_requirements: self.apply_requirements.clone().unwrap_or(unset.apply_requirements),
-            approval_scope: self.approval_scope.unwrap_or(unset.approval_scope),
-            self_approval: self.self_approval.unwrap_or(unset.self_approval),
-            lock_mode: self.lock_mode.unwrap_or(unset.lock_mode),
-            plan_output: self.plan_output,
-            plan_requirements: self.plan_requirements.clone().unwrap_or_default(),
-            import_requirements: self
-                .import_requirements
-                .clone()
-                .unwrap_or(unset.import_requirements),
-            custom_policy_check: self.custom_policy_check.unwrap_or_default(),
-            delete_source_branch: self.delete_source_branch.unwrap_or_default(),
-            silenced: self.silenced.clone().unwrap_or_default(),
-            workflow: self.workflows.default_choice(),
-            cost: CostConfig {
-                engine: self.cost_engine.unwrap_or_default(),
-                currency: self.currency.clone(),
-                ..CostConfig::default()
-            },
-            ..unset
-        }
-    }
-
-    fn parse(origin: &str, rule: written::Rule, base: &Self) -> Result<Self, ConfigError> {
-        let workflows = base.workflows.parse(origin, &rule)?;
-        for entry in rule.backend_config.iter().flatten() {
-            refuse_credential(origin, entry)?;
-        }
-        let env = rule.env.into_iter().flatten().map(|(name, value)| {
-            if name.is_empty() || name.contains(['=', '\0']) {
-                return Err(Place::of(origin, &value).error("write a variable as `NAME: value`"));
-            }
-            Ok((name, Template::parse(origin, &value)?))
-        });
-        let pattern = |text: &Text| {
-            Regex::new(&text.value).map_err(|cause| {
-                // The pattern may spell out a secret, and the error's first lines quote it.
-                let cause = cause.to_string();
-                let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
-                Place::of(origin, text).error(format!("this is no regular expression: {cause}"))
-            })
-        };
-        let time = |text: Text| {
-            quantity::duration(&text.value).map_err(|cause| Place::of(origin, &text).error(cause))
-        };
-        let cost = rule.cost.unwrap_or_default();
-        Ok(Self {
-            budget: rule.budget.map(|it| written_guards::budget(origin, &it)).transpose()?,
-            destroy_guard: rule.destroy_guard.map(|it| written_guards::destroy_guard(&it.value)),
-            policy_check: rule.policy_check.map(|it| it.value),
-            policies: Vec::new(),
-            owners: Owners::default(),
-            cost_engine: cost.engine,
-            currency: cost.currency,
-            plan_requirements: rule.plan_requirements,
-            import_requirements: rule.import_requirements,
-            custom_policy_check: rule.custom_policy_check,
-            delete_source_branch: rule.delete_source_branch_on_merge,
-            silenced: rule.silence_pr_comments,
-            workflows,
-            plan_output: rule.plan_output,
-            redact: rule.redact.iter().flatten().map(pattern).collect::<Result<_, _>>()?,
-            lock_ttl: rule.lock_ttl.map(time).transpose()?,
-            plan_ttl: rule.plan_ttl.map(time).transpose()?,
-            apply_requirements: rule.apply_requirements,
-            allowed_overrides: rule.allowed_overrides,
-            approval_scope: rule.approval_scope,
-            self_approval: rule.self_approval,
-            autoplan_max_roots: rule.autoplan_max_roots,
-            lock_mode: lock_mode(rule.repo_locks.map(|locks| locks.mode), rule.repo_locking),
-            env: env.collect::<Result<_, _>>()?,
-            fmt: rule.fmt,
-            discovery: Discovery::parse(origin, rule.autodiscover.as_ref())?,
-            arguments: Arguments::parse(
-                origin,
-                rule.var_files.as_deref(),
-                rule.backend_config.as_deref(),
-            )?,
-        })
-    }
-
-    fn or(self, earlier: Self) -> Self {
-        Self {
-            apply_requirements: self.apply_requirements.or(earlier.apply_requirements),
-            allowed_overrides: self.allowed_overrides.or(earlier.allowed_overrides),
-            approval_scope: self.approval_scope.or(earlier.approval_scope),
-            self_approval: self.self_approval.or(earlier.self_approval),
-            autoplan_max_roots: self.autoplan_max_roots.or(earlier.autoplan_max_roots),
-            lock_mode: self.lock_mode.or(earlier.lock_mode),
-            env: earlier.env.into_iter().chain(self.env).collect(),
-            plan_output: self.plan_output.or(earlier.plan_output),
-            redact: [earlier.redact, self.redact].concat(),
-            lock_ttl: self.lock_ttl.or(earlier.lock_ttl),
-            plan_ttl: self.plan_ttl.or(earlier.plan_ttl),
-            cost_engine: self.cost_engine.or(earlier.cost_engine),
-            currency: self.currency.or(earlier.currency),
-            plan_requirements: self.plan_requirements.or(earlier.plan_requirements),
-            import_requirements: self.import_requirements.or(earlier.import_requirements),
-            custom_policy_check: self.custom_policy_check.or(earlier.custom_policy_check),
-            delete_source_branch: self.delete_source_branch.or(earlier.delete_source_branch),
-            silenced: self.silenced.or(earlier.silenced),
-            workflows: self.workflows.or(earlier.workflows),
-            budget: self.budget.or(earlier.budget),
-            destroy_guard: self.destroy_guard.or(earlier.destroy_guard),
-            policy_check: self.policy_check.or(earlier.policy_check),
-            policies: earlier.policies,
-            owners: earlier.owners,
-            fmt: self.fmt.or(earlier.fmt),
-            discovery: self.discovery.or(&earlier.discovery),
-            arguments: self.arguments.or(&earlier.arguments),
-        }
-    }
-}
-
-/// Joins `repo_locks.mode` and the older switch `repo_locking`, whose `false` wins.
-pub(super) fn lock_mode(mode: Option<LockMode>, locking: Option<bool>) -> Option<LockMode> {
-    match locking {
-        Some(false) => Some(LockMode::Disabled),
-        Some(true) => mode.or(Some(LockMode::OnPlan)),
-        None => mode,
-    }
-}
-
-/// `backend_config` is stored with each root and written into its plan file; `env` is neither.
-fn refuse_credential(origin: &str, entry: &Text) -> Result<(), ConfigError> {
-    match BackendSetting::of(&entry.value) {
-        BackendSetting::Pair { key, .. } if is_credential(key) => Err(Place::of(origin, entry)
-            .error(format!(
-                "`{key}` is a credential, and `backend_config` is saved with every plan; \
-                 set the backend's environment variable under `env` instead"
-            ))),
-        _ => Ok(()),
     }
 }

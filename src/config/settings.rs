@@ -11,6 +11,7 @@ use url::Url;
 use super::engines::EngineSettings;
 use super::foreign::ForeignFlags;
 use super::quantity::{ByteSize, duration, period};
+use super::root_flags::RootFlags;
 use super::{Allowlist, ForgeSettings, PriceSettings, WebSettings};
 use crate::model::Distribution;
 
@@ -50,6 +51,10 @@ pub struct Settings {
     /// Where mirrors, runs and the SQLite database are kept [default: ~/.mangrove]
     #[arg(long, value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
+
+    /// Where saved plans are kept, encrypted [default: in the database]
+    #[arg(long, value_name = "DIR")]
+    pub share_plan_dir: Option<PathBuf>,
 
     /// A `postgres://` address [default: SQLite in the data directory]
     #[arg(long, value_name = "URL")]
@@ -146,6 +151,9 @@ pub struct Settings {
     /// How much to log
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     pub log_level: LogLevel,
+
+    #[command(flatten)]
+    pub roots: RootFlags,
 
     #[command(flatten)]
     pub foreign: ForeignFlags,

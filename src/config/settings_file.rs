@@ -15,8 +15,8 @@ pub struct FileSetting {
     pub flag: String,
     /// As they would follow the flag on a command line. What holds a map is one value, as JSON.
     pub values: Vec<String>,
-    /// The file, the line and the key.
-    pub origin: String,
+    /// The file and the line.
+    pub place: String,
 }
 
 /// `flags` are the keys that it may have.
@@ -25,7 +25,7 @@ pub fn read_settings_file(
     bytes: &[u8],
     flags: &[&str],
 ) -> Result<Vec<FileSetting>, ConfigError> {
-    let Some(Pairs(pairs)) = yaml::read(name, bytes, &[])? else { return Ok(Vec::new()) };
+    let Some(Pairs(pairs)) = yaml::read(name, bytes)? else { return Ok(Vec::new()) };
     let source = yaml::decode(bytes).unwrap_or_default();
     let setting = |(key, value): (Text, Spanned<Value>)| {
         let (place, flag) = (Place::of(name, &key), key.value);
@@ -47,7 +47,7 @@ pub fn read_settings_file(
             value => vec![text(value)],
         };
         values.retain(|value| !value.is_empty());
-        Ok(FileSetting { origin: format!("{place}: `{flag}`"), flag, values })
+        Ok(FileSetting { place: place.to_string(), flag, values })
     };
     pairs.into_iter().map(setting).collect()
 }

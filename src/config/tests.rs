@@ -1,3 +1,7 @@
+mod declarations;
+mod saving;
+mod warnings;
+
 use std::collections::BTreeSet;
 
 use super::*;
@@ -114,6 +118,9 @@ fn broken_rules_name_the_line_the_cause_and_the_fix() {
         ("env: A=hunter2", "expected `key: value` pairs"),
         ("backend_config: [password=hunter2]", "`password` is a credential"),
         ("autodiscover: {ignore_paths: [/a]}", "remove the leading `/`"),
+        ("branch: release/1.0", r"write `/^release/1\.0$/`"),
+        ("repo_config_file: ../a.yaml", "a path from the top of the repository"),
+        ("repo_config_file: /etc/a.yaml", "a path from the top of the repository"),
         ("id: /b/", "duplicate"),
     ] {
         let text = format!("repos:\n  - id: /.*/\n    {entry}\n");
@@ -150,7 +157,9 @@ fn broken_repo_files_name_the_line_the_cause_and_the_fix() {
         ("    self_approval: true", "unknown key `self_approval`"),
         ("  - dir: ./a/", "`a` is declared twice"),
         ("  - dir: ../b", "is not a path inside the repository"),
-        ("  - dir: envs/*", "a glob in `dir` is not supported"),
+        ("  - dir: envs/[", "unclosed character class"),
+        ("    branch: main", "write `/^main$/`"),
+        ("    branch: /(/", "`/(/` is not valid"),
         ("  - dir: envs\\b", "forward slashes"),
         ("  - name: b", "the key `dir` is missing"),
         ("  - {dir: b, name: n}\n  - {dir: c, name: n}", "two projects are named `n`"),
@@ -165,7 +174,7 @@ fn broken_repo_files_name_the_line_the_cause_and_the_fix() {
         assert!(error.starts_with(&place) && error.contains(expected), "{line}: {error}");
     }
     let atlantis = RepoConfig::resolve(&RepoRules::default(), Some(("atlantis.yaml", b"fmt: off")));
-    assert_eq!(atlantis.unwrap_err().to_string(), "atlantis.yaml: add the line `version: 3`");
+    assert_eq!(atlantis.unwrap_err().to_string(), "atlantis.yaml:1: add the line `version: 3`");
 }
 
 #[test]
@@ -175,7 +184,6 @@ fn a_repo_file_weakens_a_gate_only_where_the_rules_allow_that_key() {
         ("apply_requirements", "projects: [{dir: a, apply_requirements: []}]"),
         ("repo_locks", "projects: [{dir: a, repo_locks: {mode: disabled}}]"),
         ("repo_locks", "projects: [{dir: a, repo_locking: false}]"),
-        ("repo_locks", "{repo_locks: {mode: on_apply}, projects: [dir: a]}"),
         ("fmt", "projects: [{dir: a, fmt: warn}]"),
         ("fmt", "{fmt: off, projects: [dir: a]}"),
     ] {
@@ -195,45 +203,6 @@ fn a_repo_file_weakens_a_gate_only_where_the_rules_allow_that_key() {
     }
     let stricter = resolve(&rule("fmt: warn"), "fmt: fail").unwrap();
     assert_eq!(stricter.discovered(id("a")).unwrap().config.fmt, FmtMode::Fail);
-}
-
-#[test]
-fn a_repo_file_reads_the_same_however_it_was_saved() {
-    let text = "\
-version: 3
-parallel_plan: true
-automerge: false
-projects:
-  - &base
-    dir: envs/café
-    autoplan: no
-    terraform_distribution: opentofu
-    var_files: ['{workspace}.tfvars']
-  - <<: *base
-    workspace: 2024
-    autoplan: {enabled: true}
-";
-    let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(unit).collect();
-    let marked = format!("\u{feff}{text}");
-    let saved: [Vec<u8>; 7] = [
-        text.into(),
-        text.trim_end().into(),
-        text.replace('\n', "\r\n").into(),
-        utf16(text, u16::to_le_bytes),
-        utf16(&marked, u16::to_le_bytes),
-        utf16(&marked, u16::to_be_bytes),
-        marked.into(),
-    ];
-    for bytes in saved {
-        let config = resolve(&rule("var_files: [replaced.tfvars]"), bytes).unwrap();
-        let [first, second] = config.projects() else { panic!("{config:?}") };
-        assert_eq!(second.id.to_string(), "envs/café (2024)");
-        assert_eq!(second.config.var_files, ["2024.tfvars"]);
-        assert_eq!(second.distribution, Some(Distribution::OpenTofu));
-        assert_eq!((first.config.autoplan, second.config.autoplan), (false, true));
-    }
-    let latin1 = resolve(&RepoRules::default(), b"# caf\xe9\n").unwrap_err();
-    assert!(latin1.to_string().ends_with("save it as UTF-8"));
 }
 
 #[test]
@@ -290,7 +259,8 @@ fn when_modified_matches_as_a_dockerignore_does() {
 
 #[test]
 fn the_first_repo_file_is_read_and_a_yml_twin_is_refused() {
-    let name = |files: &[&str]| RepoConfig::file_name(|name| files.contains(&name));
+    let usual = RepoRules::default();
+    let name = |files: &[&str]| RepoConfig::file_name(&usual, |name| files.contains(&name));
     assert_eq!(name(&[]), Ok(None));
     assert_eq!(name(&["atlantis.yaml"]), Ok(Some("atlantis.yaml")));
     assert_eq!(name(&["atlantis.yaml", "mangrove.yaml"]), Ok(Some("mangrove.yaml")));
@@ -310,37 +280,7 @@ fn the_examples_load() {
     assert!(env["TF_HTTP_ADDRESS"].ends_with("/terraform/state/envs__prod"));
     let example = include_bytes!("../../config/mangrove.yaml");
     let config = resolve(&rules.for_repo(&repo("acme/infra")), example).unwrap();
-    assert_eq!(config.projects().len(), 5);
-}
-
-/// Each public file loads, or is refused for a setting that is named as unsupported.
-#[test]
-fn public_atlantis_files_are_understood() {
-    let dir = concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/data/atlantis-configs");
-    let Ok(index) = std::fs::read_to_string(format!("{dir}/index.tsv")) else {
-        return eprintln!("skipped: {dir} is not there");
-    };
-    let permissive = rule(
-        "allow_custom_workflows: true, allowed_overrides: [apply_requirements, repo_locks, workflow, plan_requirements, import_requirements]",
-    );
-    for row in index.lines().skip(1) {
-        let [file, _, _, _, kind, _, valid] = row.split('\t').collect::<Vec<_>>()[..] else {
-            panic!("{row}")
-        };
-        let bytes = std::fs::read(format!("{dir}/{file}")).unwrap();
-        let error = match kind {
-            "repo" => RepoConfig::resolve(&permissive, Some(("atlantis.yaml", &bytes))).err(),
-            _ => Rules::parse(file, &bytes).err(),
-        };
-        match error {
-            Some(error) if valid == "yes" => {
-                let is_known = |cause| error.to_string().contains(cause);
-                assert!(is_known("not support") || is_known("is no workflow"), "{file}: {error}");
-            }
-            Some(_) => {}
-            None => assert_eq!(valid, "yes", "{file}"),
-        }
-    }
+    assert_eq!(config.projects().len(), 6);
 }
 
 #[test]

@@ -9,7 +9,8 @@ use super::error::nearest;
 use super::secrets::file_flag;
 use super::{SETTING_PREFIXES, Settings};
 
-static FLAGS: LazyLock<Vec<String>> = LazyLock::new(|| {
+/// Every name that a flag of the server has.
+pub(super) static FLAGS: LazyLock<Vec<String>> = LazyLock::new(|| {
     let command = Settings::augment_args(Command::new("server"));
     let names = command.get_arguments().flat_map(|flag| {
         let aliases = flag.get_all_aliases().unwrap_or_default();

@@ -1,6 +1,7 @@
 //! `when_modified` and `extra_inputs`: patterns that match as in a `.dockerignore`.
 
 use std::collections::HashMap;
+use std::str::FromStr;
 use std::sync::Arc;
 
 use globset::GlobSet;
@@ -40,6 +41,10 @@ impl WhenModified {
         Ok(Self(patterns))
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Those of the sorted paths that match. One may come more than once.
     pub fn select<'a>(&'a self, sorted: &'a [RepoPath]) -> impl Iterator<Item = &'a RepoPath> {
         self.bases().flat_map(|base| base.among(sorted)).filter(|path| self.matches(path))
@@ -52,6 +57,17 @@ impl WhenModified {
 
     pub fn matches(&self, path: &RepoPath) -> bool {
         self.0.iter().rfind(|pattern| pattern.hits(path)).is_some_and(|last| !last.excludes)
+    }
+}
+
+/// A flag's list: patterns from the top of the repository, between commas.
+impl FromStr for WhenModified {
+    type Err = globset::Error;
+
+    fn from_str(list: &str) -> Result<Self, Self::Err> {
+        let (top, mut globs) = (RepoPath::top(), Globs::default());
+        let parse = |text: &str| Pattern::parse(&top, text.trim(), &mut globs).transpose();
+        list.split(',').filter_map(parse).collect::<Result<_, _>>().map(Self)
     }
 }
 

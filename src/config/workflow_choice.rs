@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::error::{ConfigError, Place, nearest};
 use super::workflow::{ChosenWorkflow, Definition, Hook, HookTime, Workflow};
-use super::written::{Rule, Text};
+use super::written::Text;
+use super::written_rules::Rule;
 use super::written_workflows::hooks;
 use crate::model::{Digest, Hasher};
 
@@ -20,6 +21,8 @@ pub struct WorkflowRules {
     chosen: Option<String>,
     allowed: Option<Vec<String>>,
     allows_custom: Option<bool>,
+    /// The server's workflows are not known, so any name may be one.
+    is_open: bool,
     pre_hooks: Vec<Hook>,
     post_hooks: Vec<Hook>,
 }
@@ -27,6 +30,10 @@ pub struct WorkflowRules {
 impl WorkflowRules {
     pub(super) fn defining(defined: Defined) -> Self {
         Self { defined: defined.into(), ..Self::default() }
+    }
+
+    pub(super) fn allowing_all() -> Self {
+        Self { allows_custom: Some(true), is_open: true, ..Self::default() }
     }
 
     /// One entry of the rules.
@@ -41,6 +48,7 @@ impl WorkflowRules {
             chosen: rule.workflow.as_ref().map(known).transpose()?,
             allowed: allowed.map(|names| names.iter().map(known).collect()).transpose()?,
             allows_custom: rule.allow_custom_workflows,
+            is_open: false,
             pre_hooks: hooks(origin, rule.pre_workflow_hooks.as_deref())?,
             post_hooks: hooks(origin, rule.post_workflow_hooks.as_deref())?,
         })
@@ -52,6 +60,7 @@ impl WorkflowRules {
             chosen: self.chosen.or(earlier.chosen),
             allowed: self.allowed.or(earlier.allowed),
             allows_custom: self.allows_custom.or(earlier.allows_custom),
+            is_open: earlier.is_open,
             pre_hooks: [earlier.pre_hooks, self.pre_hooks].concat(),
             post_hooks: [earlier.post_hooks, self.post_hooks].concat(),
         }
@@ -123,7 +132,10 @@ impl WorkflowRules {
     }
 
     fn served(&self, name: &str) -> Option<Workflow> {
-        self.defined.get(name).cloned().or_else(|| (name == DEFAULT).then(Workflow::default))
+        self.defined
+            .get(name)
+            .cloned()
+            .or_else(|| (name == DEFAULT || self.is_open).then(Workflow::default))
     }
 }
 

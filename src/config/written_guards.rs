@@ -1,14 +1,15 @@
 //! Guards as they are written, and what they come to.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 use std::num::NonZeroUsize;
 
 use rust_decimal::Decimal;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{Deserializer, MapAccess, Visitor};
-use serde_saphyr::Spanned;
 
 use super::AddressPattern;
 use super::error::{ConfigError, Place};
@@ -16,6 +17,7 @@ use super::guards::{
     self, BUDGET, Ceiling, DESTROY_GUARD, Guard, GuardTest, Measure, Owners, Period, Protected,
     Scope,
 };
+use super::spanned::Spanned;
 use super::written::Text;
 use crate::model::Currency;
 
@@ -26,17 +28,23 @@ pub enum Switch<T> {
     With(T),
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Budget {
+    /// A code such as `USD`.
+    #[schemars(with = "String")]
     currency: Currency,
+    /// Ceilings for each root.
     root: Option<Ceilings>,
+    /// Ceilings for all the roots of the repository together.
     repository: Option<Ceilings>,
+    /// Resources that may go without a price.
     ignore_unpriced: Option<Vec<AddressPattern>>,
+    /// Who may waive it.
     owners: Option<Owners>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Ceilings {
     monthly_increase: Option<Decimal>,
@@ -45,40 +53,49 @@ struct Ceilings {
     yearly_total: Option<Decimal>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DestroyGuard {
+    /// Resources that may not be deleted or replaced. All, by default.
     addresses: Option<Vec<AddressPattern>>,
+    /// Those among them that may.
     except: Option<Vec<AddressPattern>>,
+    /// Who may waive it.
     owners: Option<Owners>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Policies {
+    /// Who may waive any guard.
     pub owners: Option<Owners>,
+    /// How many owners it takes to waive a set.
     approve_count: Option<NonZeroUsize>,
+    /// Whether a waiver outlasts its plan, while nothing new is found.
     sticky_policy_approvals: Option<bool>,
     policy_sets: Option<Vec<PolicySet>>,
-    // The conftest on PATH is used, and it lists findings one by one.
-    #[serde(rename = "conftest_version")]
-    _conftest_version: Option<String>,
-    #[serde(rename = "policy_item_regex")]
-    _policy_item_regex: Option<String>,
+    /// Has no effect.
+    pub conftest_version: Option<Text>,
+    /// Has no effect.
+    policy_item_regex: Option<Text>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct PolicySet {
     name: Text,
+    /// A directory or a file of Rego, on the server.
     path: Text,
+    /// Only `local`.
     source: Option<Text>,
+    /// Who else may waive this set.
     owners: Option<Owners>,
     approve_count: Option<NonZeroUsize>,
+    /// Keeps the author from waiving it.
     prevent_self_approve: Option<bool>,
     sticky_policy_approvals: Option<bool>,
-    #[serde(rename = "policy_item_regex")]
-    _policy_item_regex: Option<String>,
+    /// Has no effect.
+    policy_item_regex: Option<Text>,
 }
 
 /// `None` when it is turned off.
@@ -146,6 +163,11 @@ impl Ceilings {
 }
 
 impl Policies {
+    pub(super) fn item_regexes(&self) -> impl Iterator<Item = &Text> {
+        let of_sets = self.policy_sets.iter().flatten().flat_map(|set| &set.policy_item_regex);
+        self.policy_item_regex.iter().chain(of_sets)
+    }
+
     pub(super) fn guards(&self, file: &str) -> Result<Vec<Guard>, ConfigError> {
         let mut guards = Vec::<Guard>::new();
         for set in self.policy_sets.iter().flatten() {
@@ -200,5 +222,19 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Switch<T> {
         }
 
         deserializer.deserialize_any(Either(PhantomData))
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for Switch<T> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        format!("Switch<{}>", T::schema_id()).into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        json_schema!({"anyOf": [{"type": "boolean"}, generator.subschema_for::<T>()]})
     }
 }

@@ -1,27 +1,31 @@
 //! Workflows and hooks as they are written, and what they come to.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::marker::PhantomData;
 
 use regex::Regex;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{Deserializer, IntoDeserializer, MapAccess, SeqAccess, Visitor};
-use serde_saphyr::Spanned;
 
 use super::error::{ConfigError, Place};
+use super::spanned::Spanned;
 use super::workflow::{self, Builtin, Filter, Instruction, Phase, Script};
 
 pub type Workflows = BTreeMap<String, Option<Workflow>>;
 
 /// A word, or the keys or items of `T`. An untagged enum would lose the lines and the unknown keys.
+#[derive(JsonSchema)]
+#[schemars(untagged, inline, description = "")]
 pub enum WordOr<W, T> {
     Word(W),
     Whole(T),
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Workflow {
     plan: Option<Stage>,
@@ -31,7 +35,7 @@ pub struct Workflow {
     state_rm: Option<Stage>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Stage {
     steps: Option<Vec<Spanned<WordOr<Builtin, Step>>>>,
@@ -60,13 +64,13 @@ enum Step {
     Multienv(WordOr<String, Multienv>),
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Extra {
     extra_args: Option<Vec<String>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Run {
     command: String,
@@ -76,7 +80,7 @@ struct Run {
     shell_args: Option<ShellArgs>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Env {
     name: String,
@@ -87,7 +91,7 @@ struct Env {
     shell_args: Option<ShellArgs>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Multienv {
     command: String,
@@ -97,7 +101,7 @@ struct Multienv {
     shell_args: Option<ShellArgs>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Hook {
     run: String,
@@ -110,7 +114,7 @@ pub struct Hook {
 
 type ShellArgs = WordOr<String, Vec<String>>;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum OutputMode {
     Show,
@@ -118,14 +122,14 @@ enum OutputMode {
     StripRefreshing,
 }
 
-#[derive(PartialEq, Deserialize)]
+#[derive(PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Listing {
     Show,
     Hide,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Mask {
     filter_regex: String,
@@ -324,6 +328,31 @@ impl Env {
             }),
             _ => Err("give `env` either a `value` or a `command`".into()),
         }
+    }
+}
+
+impl JsonSchema for Step {
+    fn schema_name() -> Cow<'static, str> {
+        "Step".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let mut keys = serde_json::json!({
+            "run": generator.subschema_for::<WordOr<String, Run>>(),
+            "env": generator.subschema_for::<Env>(),
+            "multienv": generator.subschema_for::<WordOr<String, Multienv>>(),
+        });
+        let builtins = Builtin::json_schema(generator).to_value();
+        for name in builtins["enum"].as_array().into_iter().flatten().flat_map(|it| it.as_str()) {
+            keys[name] = generator.subschema_for::<Option<Extra>>().to_value();
+        }
+        json_schema!({
+            "type": "object",
+            "properties": keys,
+            "additionalProperties": false,
+            "minProperties": 1,
+            "maxProperties": 1,
+        })
     }
 }
 

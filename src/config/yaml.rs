@@ -12,12 +12,9 @@ const LARGEST_FILE: usize = 8_000_000;
 const MOST_VALUES: usize = 1_000_000;
 
 /// Reads YAML, and so JSON. A file that holds nothing is `None`.
-///
-/// `unsupported` lists the keys that Atlantis takes in this kind of file and Mangrove does not.
 pub(super) fn read<T: DeserializeOwned>(
     file: &str,
     bytes: &[u8],
-    unsupported: &[&str],
 ) -> Result<Option<T>, ConfigError> {
     if bytes.len() > LARGEST_FILE {
         let limit = ByteSize(LARGEST_FILE as u64);
@@ -39,10 +36,15 @@ pub(super) fn read<T: DeserializeOwned>(
             max_merge_keys: 50_000,
         },
     };
-    serde_saphyr::from_str_with_options(&text, options).map_err(|error| {
+    serde_saphyr::from_str_with_options(without_empty_documents(&text), options).map_err(|error| {
         let error = error.original_error();
-        let line = error.location().map(|location| location.line());
-        Place { file: file.to_owned(), line }.error(explain(error, unsupported))
+        let at = error.location().map(|location| location.line());
+        let mut lines = (1..).zip(text.lines()).skip_while(|(number, _)| Some(*number) != at);
+        // For a tab, the parser blames the value before it.
+        let is_for_a_tab = error.to_string().contains("found a tab");
+        let line = lines.find(|(_, line)| !is_for_a_tab || odd_indent(line).is_some());
+        let place = Place { file: file.to_owned(), line: line.map(|(number, _)| number).or(at) };
+        place.error(explain(error, line.map_or("", |(_, line)| line)))
     })
 }
 
@@ -61,18 +63,34 @@ pub(super) fn decode(bytes: &[u8]) -> Option<String> {
     Some(text.trim_start_matches('\u{feff}').to_owned())
 }
 
-pub(super) fn not_supported(what: &str) -> String {
-    format!("{what} is an Atlantis setting that Mangrove does not support; remove it")
+/// Generators tend to end a file with `---`.
+fn without_empty_documents(text: &str) -> &str {
+    let is_blank = |line: &str| line.trim().is_empty() || line.trim().starts_with('#');
+    match text.rsplit_once("\n---") {
+        Some((first, rest)) if rest.lines().all(is_blank) => &text[..=first.len()],
+        _ => text,
+    }
 }
 
-fn explain(error: &Error, unsupported: &[&str]) -> String {
+fn odd_indent(line: &str) -> Option<char> {
+    line.chars().take_while(|c| c.is_whitespace()).find(|c| *c != ' ')
+}
+
+/// `line` is the one at fault. It may hold a secret, so it is never quoted.
+fn explain(error: &Error, line: &str) -> String {
+    if let Some(odd) = odd_indent(line) {
+        let what = if odd == '\t' { "a tab" } else { "a special space" };
+        return format!("this line is indented with {what}; use plain spaces");
+    }
     let unknown = |what: &str, word: &str, choices: &[&str]| match nearest(word, choices) {
         Some(choice) => format!("unknown {what} `{word}`; did you mean `{choice}`?"),
         None => format!("unknown {what} `{word}`; use one of: {}", choices.join(", ")),
     };
     match error {
-        Error::SerdeUnknownField { field, .. } if unsupported.contains(&field.as_str()) => {
-            not_supported(&format!("`{field}`"))
+        Error::SerdeUnknownField { field, expected, .. }
+            if field == "when_modified" && expected.contains(&"autoplan") =>
+        {
+            "`when_modified` belongs under `autoplan`".to_owned()
         }
         Error::SerdeUnknownField { field, expected, .. } => unknown("key", field, expected),
         Error::SerdeUnknownVariant { variant, expected, .. } => unknown("value", variant, expected),
@@ -84,6 +102,19 @@ fn explain(error: &Error, unsupported: &[&str]) -> String {
              aliases or 64 MB"
                 .to_owned()
         }
+        Error::InvalidScalar { ty: "boolean", .. } => "expected `true` or `false`".to_owned(),
+        Error::InvalidScalar { ty: "i64" | "usize", .. } => "expected a whole number".to_owned(),
+        Error::UnknownAnchor { .. } => {
+            "no anchor has this name; if this is a pattern that starts with `*`, quote it"
+                .to_owned()
+        }
+        Error::NullIntoString { .. } if line.contains('!') => {
+            "quote a pattern that starts with `!`".to_owned()
+        }
+        Error::NullIntoString { .. } => "the value is missing".to_owned(),
+        Error::MultipleDocuments { .. } => {
+            "a second document starts here; remove the `---`".to_owned()
+        }
         Error::SerdeMissingField { field, .. } => format!("the key `{field}` is missing"),
         Error::Unexpected { expected, .. } if expected.starts_with("sequence") => {
             "expected a list, such as `[a, b]`".to_owned()
@@ -91,11 +122,19 @@ fn explain(error: &Error, unsupported: &[&str]) -> String {
         Error::Unexpected { expected, .. } if expected.starts_with("mapping") => {
             "expected `key: value` pairs; check the indentation".to_owned()
         }
+        Error::Unexpected { expected, .. } if expected.starts_with("string") => {
+            "expected one value, not a list or `key: value` pairs".to_owned()
+        }
         _ => {
             let mut options = RenderOptions::new(&UserMessageFormatter);
             options.snippets = SnippetMode::Off;
             let message = error.render_with_options(options);
-            message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause).to_owned()
+            match message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause) {
+                cause if cause.contains("did not find expected") => {
+                    format!("{cause}; check the indentation and the quotes")
+                }
+                cause => cause.to_owned(),
+            }
         }
     }
 }

@@ -34,6 +34,7 @@ pub(super) async fn keep_collecting(app: Arc<App>) {
 
 async fn collect(app: &App) -> Result<()> {
     drop_leftovers(app).await?;
+    app.store.drop_stray_plan_files().await?;
     let mirrors = app.data.mirrors()?;
     let mirrors = blocking(move || Ok(measure_mirrors(mirrors))).await?;
     let before =

@@ -76,10 +76,10 @@ async fn diverged(
     let planned =
         |entry: &&Entry| Some((entry.root.clone(), entry.plan()?.attempt.revision.clone()));
     let mut planned: Vec<_> = entries.iter().filter_map(planned).collect();
-    let workspaces = ledger.summary.workspaces.clone();
     planned.sort_by(|(_, one), (_, other)| {
         (&one.commit, &one.generated).cmp(&(&other.commit, &other.generated))
     });
+    let (workspaces, branch) = (ledger.summary.workspaces.clone(), ledger.mr().base_branch.clone());
     blocking(move || {
         let mirror = app.data.mirror(&repo);
         let mut diverged = Vec::new();
@@ -90,10 +90,17 @@ async fn diverged(
                 continue;
             }
             let generated = hooks::generated(&app, revision)?;
-            let survey =
-                survey(&app, &repo, [commit, commit], generated.as_ref(), &missing, &workspaces)?
-                    .ok()
-                    .context("the repo file is not valid")?;
+            let survey = survey(
+                &app,
+                &repo,
+                &branch,
+                [commit, commit],
+                generated.as_ref(),
+                &missing,
+                &workspaces,
+            )?
+            .ok()
+            .context("the repo file is not valid")?;
             let untouched = |id: &RootId| {
                 survey.roots.iter().any(|root| root.id == *id && root.reasons.is_empty())
             };

@@ -33,6 +33,9 @@ pub(super) async fn observe(app: &Arc<App>, job: &ClaimedJob) -> Result<Observat
         read => read?,
     };
     let code = match &mr.state {
+        MrState::Open if !app.rules.for_repo(repo).serves(&mr.base_branch) => {
+            Some(Err(Problem::BaseNotServed))
+        }
         MrState::Open => Some(match read_code(app, &job.subject, &mr).await {
             Ok(code) => code,
             Err(error) if job.attempt <= QUIET_ATTEMPTS => return Err(error),
@@ -149,7 +152,7 @@ async fn read_code(
             changed.extend(generated.iter().flat_map(|generated| generated.untracked.clone()));
         }
         let commits = [&revision.commit, &before.commit];
-        let survey = survey(&app, &repo, commits, generated.as_ref(), &changed, &workspaces)?;
+        let survey = survey(&app, &repo, &mr.base_branch, commits, generated.as_ref(), &changed, &workspaces)?;
         let literals = match last.filter(|last| last.diff == diff.digest) {
             Some(last) => last.literals,
             None => added_literals(&mirror.patch(&fork_point, &revision.head)?),
@@ -163,6 +166,7 @@ async fn read_code(
 pub(super) fn survey(
     app: &App,
     repo: &Repo,
+    base_branch: &str,
     [commit, before]: [&CommitId; 2],
     generated: Option<&Generated>,
     changed: &[RepoPath],
@@ -177,6 +181,7 @@ pub(super) fn survey(
     let context = Context {
         repo,
         rules: &app.rules.for_repo(repo),
+        base_branch: Some(base_branch),
         environment: &app.environment,
         workspaces,
     };

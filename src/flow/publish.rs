@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::App;
 use crate::gate::Ledger;
 use crate::model::{MergeRequest, Status, StatusState};
-use crate::report::{reconcile_statuses, retire};
+use crate::report::{disown, reconcile_statuses, retire};
 use crate::store::{Message, Subject, Tx};
 
 pub(super) async fn publish(
@@ -34,8 +34,11 @@ pub(super) async fn publish(
     }
     // In one order, whoever asks, so that equal states do not take turns at the description.
     owners.sort_by_key(|(id, _)| *id);
-    let wanted = owners.into_iter().flat_map(|(_, statuses)| statuses).collect();
+    let mut wanted: Vec<_> = owners.into_iter().flat_map(|(_, statuses)| statuses).collect();
     let existing = tx.statuses_on(subject, &mr.head).await?;
+    if ledger.is_ignored() && wanted.is_empty() {
+        wanted = existing.iter().cloned().map(disown).collect();
+    }
     send(tx, subject, mr, reconcile_statuses(wanted, existing)).await
 }
 

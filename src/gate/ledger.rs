@@ -35,6 +35,8 @@ pub struct Summary {
     pub unclaimed: Vec<RepoPath>,
     pub preferences: Preferences,
     pub hooks: Hooks,
+    /// About keys with no effect in the repo file, if the MR changes it.
+    pub warnings: Vec<String>,
     /// What each project with a pattern for its workspaces last found in its backend.
     pub workspaces: Vec<(RootId, Vec<Workspace>)>,
     /// How many of its applies have ended.
@@ -78,6 +80,8 @@ pub enum Problem {
     HookFailed(HookFailure),
     /// Its repository is gone, or no longer served.
     OutOfReach,
+    /// The server rules' `branch` leaves out its base. Nothing is said of it unasked.
+    BaseNotServed,
 }
 
 /// Another subject, as a comment refers to it.
@@ -97,6 +101,7 @@ impl Ledger {
             skipped: Vec::new(),
             unclaimed: Vec::new(),
             preferences: Preferences::default(),
+            warnings: Vec::new(),
             workspaces: Vec::new(),
             hooks: Hooks::default(),
             applies: 0,
@@ -115,6 +120,10 @@ impl Ledger {
 
     pub fn is_open(&self) -> bool {
         self.mr().state == MrState::Open
+    }
+
+    pub fn is_ignored(&self) -> bool {
+        self.summary.sight == Err(Problem::BaseNotServed)
     }
 
     /// Whether its head is a fork's that no writer has allowed to run.

@@ -53,6 +53,11 @@ impl Ledger {
             Some(Err(Problem::Preparing(_))) if has_same_head => {
                 self.summary.may_affect_more = true
             }
+            Some(Err(Problem::BaseNotServed)) => {
+                self.summary.sight = Err(Problem::BaseNotServed);
+                let untouched = self.entries.values_mut().filter(|entry| !entry.is_touched());
+                untouched.for_each(|entry| entry.origin = Origin::Left);
+            }
             Some(Err(problem)) => self.summary.sight = Err(problem.clone()),
             Some(Ok((_, survey))) if affected(survey).count() > MOST_ROOTS => {
                 self.summary.sight = Err(Problem::TooManyRoots(affected(survey).count()));
@@ -68,6 +73,7 @@ impl Ledger {
                     survey.skipped.iter().filter(|dir| dir.is_changed).cloned().collect();
                 self.summary.unclaimed.clone_from(&survey.unclaimed);
                 self.summary.preferences.clone_from(&survey.preferences);
+                self.summary.warnings.clone_from(&survey.warnings);
                 self.summary.may_affect_more = false;
             }
         }

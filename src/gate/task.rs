@@ -36,6 +36,14 @@ pub enum Action {
 }
 
 impl Task {
+    /// Whether it takes turns with the other such runs of its subject.
+    pub fn is_serial(&self) -> bool {
+        match self.action {
+            Action::Plan { .. } => !self.root.config.parallel_plan,
+            _ => self.is_apply() && !self.root.config.parallel_apply,
+        }
+    }
+
     pub fn is_apply(&self) -> bool {
         matches!(self.action, Action::Apply { .. })
     }

@@ -53,8 +53,17 @@ impl Checkout {
         let url = remote.map(|name| self.git().args(["remote", "get-url", "--", name]).line());
         match url.transpose()?.as_deref().and_then(repo_at) {
             Some(repo) => Ok(repo),
-            None => Ok(Repo { host: "localhost".parse()?, id: 0, path: "local/checkout".into() }),
+            None => Self::unnamed_repo(),
         }
+    }
+
+    /// What stands for a repository that has no remote.
+    pub fn unnamed_repo() -> Result<Repo> {
+        Ok(Repo { host: "localhost".parse()?, id: 0, path: "local/checkout".into() })
+    }
+
+    pub fn top(&self) -> &Path {
+        &self.top
     }
 
     /// The files of `HEAD`, which are none before the first commit.

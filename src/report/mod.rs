@@ -26,7 +26,7 @@ use serde::{Deserialize, Serialize};
 
 pub use answer::{Answer, Verb};
 pub use graph::mermaid;
-pub use statuses::{reconcile_statuses, retire};
+pub use statuses::{disown, reconcile_statuses, retire};
 pub use unrun::Unrun;
 
 use crate::command::Target;

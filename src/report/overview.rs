@@ -1,6 +1,8 @@
 //! The table of all affected roots, and whatever concerns the merge request as a whole.
 
-use super::markdown::{COMMENT_LIMIT, bullets, cell, code, count, link, list, paragraphs, peer};
+use super::markdown::{
+    COMMENT_LIMIT, bullets, cell, code, count, link, list, paragraphs, peer, prose,
+};
 use super::notes::kind;
 use super::{Post, Reporter, head_exhibit, plan_exhibit, words};
 use crate::gate::{Entry, Exhibit, Ledger, Stage, Wait};
@@ -88,6 +90,7 @@ impl Reporter {
                 list(summary.hidden.iter().map(code), 20)
             ));
         }
+        notes.push(bullets(summary.warnings.iter().map(|warning| prose(warning)), 2_000));
         notes.push(self.shape_notes(ledger));
         let waits = waits(ledger).into_iter().map(|(wait, roots)| {
             let only = if let [root] = roots.as_slice() { Some(*root) } else { None };
@@ -150,8 +153,10 @@ fn needs_overview(ledger: &Ledger) -> bool {
     };
     let summary = &ledger.summary;
     ledger.is_open()
+        && !(ledger.is_ignored() && ledger.entries.is_empty())
         && (summary.sight.is_err()
             || !summary.hidden.is_empty()
+            || !summary.warnings.is_empty()
             || (!literals(ledger).is_empty() && ledger.affected().count() > 0)
             || ledger.affected().count() > 1
             || ledger.affected().any(unexplained))

@@ -148,6 +148,7 @@ impl Reporter {
             Problem::Cycle(_) => "roots depend on each other",
             Problem::TooManyRoots(_) => "too many roots are affected",
             Problem::OutOfReach => "the repository is not served",
+            Problem::BaseNotServed => return Vec::new(),
             Problem::Unreadable(_) => "the code could not be read",
             Problem::Preparing(_) if ledger.is_untrusted_fork() => "not planned (fork)",
             Problem::Preparing(_) => "running the pre-workflow hooks",
@@ -246,6 +247,17 @@ pub fn reconcile_statuses(wanted: Vec<Status>, existing: Vec<Status>) -> Vec<Sta
     };
     statuses.extend(unwanted.map(unaffected));
     statuses
+}
+
+/// What becomes of a status on the head of a merge request whose base branch is not served. It was
+/// set for another base, so it must not stay green.
+pub fn disown(status: Status) -> Status {
+    Status {
+        state: Pending,
+        description: "The base branch is not served".into(),
+        url: None,
+        ..status
+    }
 }
 
 /// Ends a status that nothing will update any more, without ever turning it green.

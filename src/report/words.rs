@@ -128,6 +128,9 @@ impl Reporter {
             Wait::Problem => {
                 "Nothing can be planned until the problem in the overview is fixed.".into()
             }
+            Wait::Gone if ledger.is_ignored() => {
+                "The base branch is not served, so its plan and its lock are gone.".into()
+            }
             Wait::Gone => {
                 "This merge request no longer changes it, so its plan and its lock are gone.".into()
             }
@@ -246,6 +249,11 @@ impl Reporter {
                 self.hook_failure(failure),
                 self.command("plan")
             ),
+            Problem::BaseNotServed => format!(
+                "**Nothing was planned: Mangrove does not serve merge requests into {}.** Change \
+                 the base branch, or `branch` in the server rules.",
+                code(&ledger.mr().base_branch)
+            ),
             Problem::Unreadable(cause) => format!(
                 "**Nothing was planned: the code could not be read.** {}\n\nMangrove keeps trying. To try now, comment {}.",
                 prose(cause),
@@ -259,6 +267,7 @@ impl Reporter {
         let people = |logins: &[String]| list(logins.iter().map(code), 10);
         match unmet {
             Unmet::Closed => "The merge request is closed.".into(),
+            Unmet::Blocked if ledger.is_ignored() => self.problem(ledger, &Problem::BaseNotServed),
             Unmet::Blocked => "The problem in the overview has to be fixed first.".into(),
             Unmet::Frozen(freeze) => frozen(freeze),
             Unmet::Preparing => "The code has changed, and the pre-workflow hooks are running. Ask again after them.".into(),

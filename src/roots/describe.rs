@@ -7,11 +7,11 @@ use super::changes::Changes;
 use super::contents::{Extent, Region};
 use super::invocation::Invocation;
 use super::library::Library;
-use super::reason::{Cause, MAX_REASONS};
+use super::selection::Selection;
 use super::state::Backend;
 use super::terragrunt::{self, Units};
 use super::trace::{Footprint, trace};
-use super::{Context, Outputs, Reason, Role, Root, Versions, discover, workspaces};
+use super::{Context, Outputs, Role, Root, Versions, discover, workspaces};
 use crate::config::{Builtin, Origin, Project, RootConfig};
 use crate::model::{Digest, Distribution, Hasher, RepoPath, StateKey, Workspace};
 
@@ -24,6 +24,8 @@ pub struct Described {
     pub backend: Backend,
     /// Those of its regions that hold a changed path.
     pub touched: Vec<Region>,
+    /// Those among them that select it.
+    pub selecting: Vec<Region>,
     pub upstream: Vec<StateRead>,
     /// The Terragrunt units that it depends on.
     pub units: Vec<(RepoPath, Outputs)>,
@@ -132,9 +134,11 @@ impl<'a> Reader<'a> {
         });
         let upstream = Vec::from_iter(upstream.filter(|read| read.state.as_ref() != Some(&state)));
         let reads: BTreeSet<_> = upstream.iter().filter_map(|read| read.state.clone()).collect();
+        let selection = Selection::of(&project, &self.context.rules.flags);
+        let selecting = selection.regions(&touched, &trace.modules, self.library.tree.files(&dir));
         let root = Root {
             id: id.clone(),
-            reasons: reasons(&project, &trace.footprint, &touched, changes),
+            reasons: selection.reasons(&trace.footprint, &selecting, changes),
             inputs: inputs(&run, &config, *declared, &state, &trace.footprint),
             config,
             opaque: trace.footprint.opaque,
@@ -154,40 +158,17 @@ impl<'a> Reader<'a> {
             notes: Vec::new(),
             unit: trace.unit,
         };
-        Ok(Described { root, project, dir, backend, touched, upstream, units: trace.units })
+        Ok(Described {
+            root,
+            project,
+            dir,
+            backend,
+            touched,
+            selecting,
+            upstream,
+            units: trace.units,
+        })
     }
-}
-
-fn reasons(
-    project: &Project,
-    footprint: &Footprint,
-    touched: &[Region],
-    changes: &mut Changes,
-) -> Vec<Reason> {
-    let mut reasons = BTreeMap::new();
-    let mut add = |path: &RepoPath, chain: &[RepoPath], cause| {
-        if reasons.len() < MAX_REASONS && !reasons.contains_key(path) {
-            reasons.insert(path.clone(), Reason::new(path, chain, cause));
-        }
-    };
-    if let Some(patterns) = &project.when_modified {
-        let extra = project.extra_inputs.iter().map(|patterns| (patterns, Cause::Input));
-        for (patterns, cause) in [(patterns, Cause::WhenModified)].into_iter().chain(extra) {
-            for path in patterns.select(changes.sorted()).take(MAX_REASONS) {
-                add(path, std::slice::from_ref(&project.id.dir), cause);
-            }
-        }
-    } else {
-        let regions = touched.iter().filter_map(|region| footprint.regions.get_key_value(region));
-        let mut regions = Vec::from_iter(regions);
-        regions.sort_by_key(|(_, chain)| chain.len());
-        for (region, chain) in regions {
-            for path in changes.within(region).iter().take(MAX_REASONS) {
-                add(path, chain, Cause::Input);
-            }
-        }
-    }
-    reasons.into_values().collect()
 }
 
 fn inputs(

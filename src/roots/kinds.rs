@@ -34,6 +34,7 @@ pub enum Skip {
     Included,
     Ignored,
     Undeclared,
+    OtherBranch,
 }
 
 impl fmt::Display for Skip {
@@ -46,6 +47,7 @@ impl fmt::Display for Skip {
             Self::Linked => "other directories link to all its code, and it has no backend",
             Self::Included => "other Terragrunt files include it",
             Self::Ignored => "autodiscover.ignore_paths covers it",
+            Self::OtherBranch => "it is declared only for other base branches",
             Self::Undeclared => "it is not declared, and discovery is off",
         })
     }
@@ -61,6 +63,8 @@ pub fn kind(
     let in_dir = |is_named: fn(&str) -> bool| dir.segments().any(is_named);
     Ok(if config.ignores(dir) {
         Kind::Skipped(Skip::Ignored)
+    } else if config.is_for_other_branches(dir) {
+        Kind::Skipped(Skip::OtherBranch)
     } else if reader.units.dirs.contains(dir) {
         Kind::Root
     } else if reader.units.sources.contains(dir) && !has_address(&module) {

@@ -20,6 +20,7 @@ mod links;
 mod names;
 mod order;
 mod reason;
+mod selection;
 mod state;
 mod strays;
 mod survey;
@@ -47,6 +48,8 @@ use crate::model::{Digest, Distribution, Hasher, Repo, RepoPath, RootId, StateKe
 pub struct Context<'a> {
     pub repo: &'a Repo,
     pub rules: &'a RepoRules,
+    /// Without one, a project's `branch` leaves nothing out.
+    pub base_branch: Option<&'a str>,
     /// The operator's variables that reach runs.
     pub environment: &'a BTreeMap<String, String>,
     /// What each [`Role::Workspaces`] root last found in its backend.
@@ -67,6 +70,8 @@ pub struct Survey {
     /// Every directory that holds code, whatever is made of it.
     pub code_dirs: BTreeSet<RepoPath>,
     pub preferences: Preferences,
+    /// About the repo file's keys that have no effect, if the changes touch that file.
+    pub warnings: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

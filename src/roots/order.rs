@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, HashMap};
 use super::describe::Described;
 use super::reason::MAX_REASONS;
 use super::{Dependency, Note, Outputs, Role, Root};
-use crate::config::{ConfigError, Project};
 use crate::model::{RepoPath, RootId, StateKey};
 
 /// Roots, by each of the ways in which another can name them.
@@ -83,18 +82,6 @@ impl Outputs {
             _ => *self = Self::Any,
         }
     }
-}
-
-/// Fails on a `depends_on` that means none of the projects.
-pub fn check_references(projects: &[Project]) -> Result<(), ConfigError> {
-    let labels = projects.iter().filter_map(|project| project.label.as_deref());
-    let mut known = Vec::from_iter(labels.chain(projects.iter().map(|it| it.id.dir.as_str())));
-    known.sort_unstable();
-    let is_known = |text: &str| known.binary_search(&text).is_ok();
-    let unknown = projects.iter().flat_map(|project| &project.depends_on).find(|reference| {
-        !is_known(&reference.text) && !reference.dir().is_some_and(|dir| is_known(dir.as_str()))
-    });
-    unknown.map_or(Ok(()), |reference| Err(reference.unknown(&known)))
 }
 
 /// A cycle that one of the `wanted` roots is on, or depends on.

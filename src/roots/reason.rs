@@ -22,6 +22,7 @@ pub struct Reason {
 pub(super) enum Cause {
     Input,
     WhenModified,
+    Listed,
     Added,
     Reconfigured,
     Deleted,
@@ -52,6 +53,7 @@ impl Reason {
         match self.cause {
             Cause::Input => None,
             Cause::WhenModified => Some("matches when_modified"),
+            Cause::Listed => Some("matches --autoplan-file-list"),
             Cause::Added => Some("adds this root"),
             Cause::Reconfigured => Some("changes this root's settings"),
             Cause::Deleted => Some("deletes this root"),

@@ -1,6 +1,6 @@
 //! Changes that reach no root: unused modules, var files that nothing loads, and the rest.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io;
 use std::iter::successors;
 
@@ -10,8 +10,9 @@ use super::describe::{Described, Reader};
 use super::discover::Others;
 use super::kinds::{Skip, is_fixture};
 use super::reason::Cause;
+use super::selection::Selection;
 use super::{Reason, Role, Root, Skipped, Tree, names};
-use crate::config::{REPO_FILES, RepoConfig};
+use crate::config::{RepoConfig, RepoRules};
 use crate::model::{Hasher, RepoPath, StateKey};
 
 /// The changed modules among those that no root reaches.
@@ -42,8 +43,10 @@ pub fn var_files(
     // Lying in a root's directory is not being loaded.
     let regions = roots.iter().flat_map(|root| &root.touched);
     let read = changes.within_any(regions.filter(|region| region.extent != Extent::Own));
+    let list = head.context.rules.flags.file_list();
     let is_stray = |path: &&RepoPath| {
         names::is_var_file(path)
+            && list.is_none_or(|list| list.matches(path))
             && tree.entry(path).is_some()
             && !(read.contains(*path) || config.ignores_file(path))
             && !names::is_example_var_file(path)
@@ -101,15 +104,40 @@ fn skipped_dir_of(tree: &Tree, others: &Others, path: &RepoPath) -> Option<RepoP
 /// The changed files, other than var files and the repo file, that select none of the `roots`.
 pub fn unclaimed<'r>(
     roots: impl Iterator<Item = &'r Described> + Clone,
+    rules: &RepoRules,
     changes: &mut Changes,
 ) -> Vec<RepoPath> {
-    let inferred = roots.clone().filter(|root| root.project.when_modified.is_none());
-    let claimed = changes.within_any(inferred.flat_map(|root| &root.touched));
+    let selection = |root: &'r Described| Selection::of(&root.project, &rules.flags);
+    let (limited, free): (Vec<_>, Vec<_>) =
+        roots.clone().partition(|root| selection(root).file_list().is_some());
+    let mut claimed = changes.within_any(limited.iter().flat_map(|root| &root.selecting));
+    claimed.retain(|path| rules.flags.file_list().is_some_and(|list| list.matches(path)));
+    claimed.extend(changes.within_any(free.iter().flat_map(|root| &root.selecting)));
+    let sorted = changes.sorted();
     let listed = roots.flat_map(|root| [&root.project.when_modified, &root.project.extra_inputs]);
-    let matched: HashSet<_> = listed.flatten().flat_map(|it| it.select(changes.sorted())).collect();
+    let mut matched: HashSet<_> = listed.flatten().flat_map(|it| it.select(sorted)).collect();
+    matched.extend(limited.iter().flat_map(|root| selection(root).listed(sorted)));
+    let repo_files = rules.repo_files();
     let is_unclaimed = |path: &&RepoPath| {
         let is_claimed = claimed.contains(*path) || matched.contains(path);
-        !(is_claimed || names::is_var_file(path) || REPO_FILES.contains(&path.as_str()))
+        !(is_claimed || names::is_var_file(path) || repo_files.contains(&path.as_str()))
     };
-    changes.sorted().iter().filter(is_unclaimed).cloned().collect()
+    sorted.iter().filter(is_unclaimed).cloned().collect()
+}
+
+/// Takes out the projects whose directory does not exist, and says so of each.
+pub fn missing(head: &Reader, roots: &mut Vec<Described>) -> Vec<Skipped> {
+    let tree = head.library.tree;
+    // What lies behind a link that leads outside, or in a submodule, cannot be seen.
+    let may_exist = |dir: &RepoPath| {
+        tree.has(dir)
+            || successors(dir.parent(), RepoPath::parent).any(|up| tree.entry(&up).is_some())
+    };
+    let mut missing = BTreeMap::new();
+    for gone in roots.extract_if(.., |root| !may_exist(&root.dir)) {
+        *missing.entry(gone.root.id.dir).or_default() |= !gone.root.reasons.is_empty();
+    }
+    let reason = "it is declared, but does not exist";
+    let skipped = |(dir, is_changed)| Skipped { dir, reason: reason.into(), is_changed };
+    missing.into_iter().map(skipped).collect()
 }

@@ -7,12 +7,12 @@ use super::contents::{Extent, Region};
 use super::departures::{self, Departures};
 use super::describe::{Described, Reader};
 use super::discover::Others;
-use super::kinds::Skip;
+use super::kinds::{self, Skip};
 use super::library::Library;
 use super::order::{self, Index};
 use super::reason::{Cause, MAX_REASONS};
 use super::{Context, Reason, Role, Survey, SurveyError, Tree, discover, environments, strays};
-use crate::config::{Origin, Project, REPO_FILES, RepoConfig, RepoRules};
+use crate::config::{Origin, Project, RepoConfig, Site, check_references};
 use crate::model::{Distribution, RepoPath, RootId};
 
 /// `changed` leads from `base` to `tree`, and has both paths of a rename.
@@ -23,17 +23,18 @@ pub fn survey(
     context: &Context,
 ) -> Result<Survey, SurveyError> {
     let library = Library::new(tree)?;
-    let config = repo_config(&library, context.rules)?;
+    let config = repo_config(&library, tree, context)?;
     let mut head = Reader::new(library, context)?;
     let mut changes = Changes::new(tree, base, changed);
     let (projects, mut others) = discover::projects(&mut head, &config)?;
-    order::check_references(&projects)?;
+    check_references(&projects, |_| false)?;
     let roots = projects.into_iter().map(|project| head.describe(project, &mut changes));
     let mut roots = roots.collect::<Result<Vec<_>, _>>()?;
     others.keep_unused(&roots);
 
     let (Departures { mut deleted, moved, .. }, hidden) =
         compare(&mut head, &config, &others, &mut roots, base, &mut changes)?;
+    let missing = strays::missing(&head, &mut roots);
     link(&mut roots, &mut deleted);
 
     // What is left of a deleted root is not checked as a module under the same id.
@@ -43,7 +44,7 @@ pub fn survey(
     let modules = strays::modules(&mut head, &config, &others, &mut changes)?;
     let var_files = strays::var_files(&mut head, &config, &others, &roots, &mut changes)?;
     roots.extend(deleted.into_iter().chain(modules));
-    let unclaimed = strays::unclaimed(roots.iter().chain(&moved), &mut changes);
+    let unclaimed = strays::unclaimed(roots.iter().chain(&moved), context.rules, &mut changes);
 
     let mut roots = Vec::from_iter(roots.into_iter().map(|it| it.root).chain(var_files));
     roots.retain(|root| root.role == Role::Live || !root.reasons.is_empty());
@@ -57,9 +58,10 @@ pub fn survey(
         roots,
         hidden,
         code_dirs,
-        skipped: strays::skipped(tree, &others, &changes),
+        skipped: [strays::skipped(tree, &others, &changes), missing].concat(),
         unclaimed,
         preferences: config.preferences,
+        warnings: changed_repo_file(&head, &changes).map_or(Vec::new(), |_| config.warnings),
     })
 }
 
@@ -72,20 +74,21 @@ fn compare<'a>(
     base: &'a Tree<'a>,
     changes: &mut Changes,
 ) -> Result<(Departures, Vec<RootId>), SurveyError> {
-    let repo_file = changed_repo_file(&head.library, changes);
+    let repo_file = changed_repo_file(head, changes);
     if repo_file.is_none() && !departures::are_possible(head, roots, base, changes)? {
         return Ok(Default::default());
     }
     let mut base = Reader::new(head.library.beside(base)?, head.context)?;
-    let earlier_config = lenient_config(&base.library, head.context.rules)?;
     let mut unselected = Vec::new();
     if let Some(file) = &repo_file {
+        let earlier_config = lenient_config(&base.library, head.library.tree, head.context)?;
         let earlier = lenient_projects(head, &earlier_config)?;
         select_reconfigured(roots, &earlier, file);
         unselected = newly_unselected(head, earlier, roots, changes)?;
     }
     let mut hidden = BTreeSet::from_iter(unselected.iter().map(|it| it.root.id.clone()));
 
+    let earlier_config = lenient_config(&base.library, base.library.tree, head.context)?;
     let earlier = lenient_projects(&mut base, &earlier_config)?;
     let mut bystanders = bystanders(head, config, others, changes)?;
     let is_new = |now: &Described| earlier.iter().all(|was| was.id != now.root.id);
@@ -117,8 +120,10 @@ fn bystanders(
     let mut bystanders = Vec::new();
     for dir in others.skipped.keys().chain(&others.modules) {
         let own = Region { path: dir.clone(), extent: Extent::Own };
-        let may_be_root = matches!(others.skipped.get(dir), Some(Skip::Ignored | Skip::Undeclared))
-            || head.library.module(dir, Distribution::OpenTofu)?.broken.is_some();
+        let may_be_root = matches!(
+            others.skipped.get(dir),
+            Some(Skip::Ignored | Skip::Undeclared | Skip::OtherBranch)
+        ) || head.library.module(dir, Distribution::OpenTofu)?.broken.is_some();
         if may_be_root && !changes.within(&own).is_empty() {
             bystanders.push(head.describe(config.without_arguments(dir.clone()), changes)?);
         }
@@ -135,21 +140,36 @@ fn link(roots: &mut [Described], deleted: &mut [Described]) {
     }
 }
 
-fn repo_config(library: &Library, rules: &RepoRules) -> Result<RepoConfig, SurveyError> {
+/// The repo file that `library` has, with its globs matched against `tree`.
+fn repo_config(
+    library: &Library,
+    tree: &Tree,
+    context: &Context,
+) -> Result<RepoConfig, SurveyError> {
+    let rules = context.rules;
     let path = |name: &str| RepoPath::top().join(name);
-    let exists = |name: &str| path(name).is_some_and(|path| library.tree.entry(&path).is_some());
-    let Some(name) = RepoConfig::file_name(exists)? else {
+    let exists = |name: &str| {
+        path(name).is_some_and(|it| library.tree.entry(&it).or(library.file(&it)).is_some())
+    };
+    let Some(name) = RepoConfig::file_name(rules, exists)? else {
         return Ok(RepoConfig::resolve(rules, None)?);
     };
     let file = path(name).and_then(|path| library.file(&path));
     let file = file.ok_or_else(|| RepoConfig::not_a_file(name))?;
-    Ok(RepoConfig::resolve(rules, Some((name, &library.tree.read(file)?)))?)
+    let dirs = BTreeSet::from_iter(kinds::code_dirs(tree).chain(tree.unit_dirs()));
+    let dirs = Vec::from_iter(dirs.into_iter().cloned());
+    let site = Site { base_branch: context.base_branch, code_dirs: Some(&dirs) };
+    Ok(RepoConfig::resolve_at(site, rules, Some((name, &library.tree.read(file)?)))?)
 }
 
 /// The base's repo file. A broken one counts as none, since the change may be there to mend it.
-fn lenient_config(library: &Library, rules: &RepoRules) -> Result<RepoConfig, SurveyError> {
-    match repo_config(library, rules) {
-        Err(SurveyError::Config(_)) => Ok(RepoConfig::resolve(rules, None)?),
+fn lenient_config(
+    library: &Library,
+    tree: &Tree,
+    context: &Context,
+) -> Result<RepoConfig, SurveyError> {
+    match repo_config(library, tree, context) {
+        Err(SurveyError::Config(_)) => Ok(RepoConfig::resolve(context.rules, None)?),
         result => result,
     }
 }
@@ -163,9 +183,10 @@ fn lenient_projects(reader: &mut Reader, config: &RepoConfig) -> Result<Vec<Proj
 }
 
 /// A changed path that is the repo file, or is on the way to it.
-fn changed_repo_file(library: &Library, changes: &Changes) -> Option<RepoPath> {
-    let routes = REPO_FILES.map(|name| library.links.follow_from(&RepoPath::top(), name));
-    let mut paths = routes.into_iter().flat_map(|route| route.turns.into_iter().chain(route.end));
+fn changed_repo_file(head: &Reader, changes: &Changes) -> Option<RepoPath> {
+    let names = head.context.rules.repo_files().into_iter();
+    let routes = names.map(|name| head.library.links.follow_from(&RepoPath::top(), name));
+    let mut paths = routes.flat_map(|route| route.turns.into_iter().chain(route.end));
     paths.find(|path| changes.contains(path))
 }
 
@@ -176,7 +197,9 @@ fn select_reconfigured(roots: &mut [Described], earlier: &[Project], file: &Repo
         let cause = match earlier.get(&root.id) {
             None => Cause::Added,
             Some(was) if root.is_declared && !was.is_declared() => Cause::Added,
-            Some(was) if was.config == now.config && was.distribution == now.distribution => {
+            Some(was)
+                if was.config.plans_like(&now.config) && was.distribution == now.distribution =>
+            {
                 continue;
             }
             Some(_) => Cause::Reconfigured,

@@ -55,6 +55,7 @@ pub fn widen(
         }
         // The var file of a workspace that turns out not to exist is loaded by no root.
         entry.touched.extend(one.touched.into_iter().filter(|_| may_exist));
+        entry.selecting.extend(one.selecting.into_iter().filter(|_| may_exist));
     }
     entry.root.inputs = inputs.finish();
     Ok(())

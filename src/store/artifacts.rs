@@ -33,6 +33,7 @@ impl Store {
     /// Stores a file. It counts as whole once its run is finished.
     pub async fn put_artifact(&self, run: &RunId, artifact: Artifact, path: &Path) -> Result<()> {
         let mut file = File::open(path).await?;
+        let files = self.plan_files.as_ref().filter(|_| matches!(artifact, Artifact::Bundle));
         for seq in 0_i64.. {
             let mut chunk = Vec::new();
             let is_last =
@@ -48,10 +49,13 @@ impl Store {
                 .bind(run.as_str())
                 .bind(artifact.kind())
                 .bind(seq)
-                .bind(chunk)
+                .bind(if files.is_some() { &[][..] } else { &chunk })
                 .execute(tx.db())
                 .await?;
             tx.commit().await?;
+            if let Some(files) = files {
+                files.write(run, seq, &chunk).await.context("cannot write to --share-plan-dir")?;
+            }
             if is_last {
                 break;
             }
@@ -82,7 +86,13 @@ impl Store {
         let mut file = File::create(path).await?;
         for seq in 0_i64.. {
             let sealed = self.artifact_chunk(run, Artifact::Bundle, seq).await?;
-            let sealed = sealed.context("the store no longer has the saved plan")?;
+            let mut sealed = sealed.context("the store no longer has the saved plan")?;
+            if sealed.is_empty() {
+                let files = self.plan_files.as_ref();
+                let files =
+                    files.context("the plan was saved in --share-plan-dir, which is unset")?;
+                sealed = files.read(run, seq).await?;
+            }
             let open = |is_last| {
                 let place = Place { run, kind: Artifact::Bundle.kind(), seq, is_last };
                 Some((self.key.open(place, &sealed)?, is_last))
@@ -116,8 +126,10 @@ impl Tx {
         .await?;
         let wanted = ledger.wanted_bundles();
         for run in stored {
-            if !wanted.contains(&run.parse::<RunId>()?) {
-                self.delete_artifact(&run, Artifact::Bundle).await?;
+            let run: RunId = run.parse()?;
+            if !wanted.contains(&run) {
+                self.delete_artifact(run.as_str(), Artifact::Bundle).await?;
+                self.dropped_plans.push(run);
             }
         }
         Ok(())

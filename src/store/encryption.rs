@@ -10,7 +10,7 @@ const ID_LEN: usize = 16;
 
 pub struct Key {
     /// Goes in front of all that the key seals, so that several keys can be told apart.
-    id: String,
+    pub(super) id: String,
     cipher: RandomizedNonceKey,
 }
 

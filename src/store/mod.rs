@@ -16,6 +16,7 @@ mod ledgers;
 mod locks;
 mod migrate;
 mod outbox;
+mod plan_files;
 mod prices;
 mod runs;
 mod subjects;
@@ -44,6 +45,8 @@ pub use runs::{ClaimedRun, Run, RunState};
 pub use subjects::Subject;
 pub use sweeps::{Bookmark, Mark, Sweep};
 
+use self::plan_files::PlanFiles;
+use crate::model::RunId;
 use crate::redact::Redactor;
 
 /// The advisory lock that PostgreSQL transactions take turns on: "mangrove" in ASCII.
@@ -54,6 +57,7 @@ pub struct Store {
     pool: AnyPool,
     dialect: Dialect,
     key: Arc<Key>,
+    plan_files: Option<PlanFiles>,
     /// Names this server in leases. It is the same after a restart.
     owner: Arc<str>,
     /// Queues this process's writers in order, where SQLite would have them poll.
@@ -74,7 +78,10 @@ pub struct Tx {
     owner: Arc<str>,
     commits: watch::Sender<()>,
     secrets: Arc<Redactor>,
-    _turn: OwnedMutexGuard<()>,
+    plan_files: Option<PlanFiles>,
+    /// The runs whose plans' files go once this is committed.
+    dropped_plans: Vec<RunId>,
+    turn: OwnedMutexGuard<()>,
 }
 
 /// How much work is waiting or under way, in one snapshot.
@@ -107,6 +114,7 @@ impl Store {
             pool,
             dialect,
             key: Arc::new(key),
+            plan_files: None,
             owner: owner.into(),
             turn: Arc::default(),
             commits,
@@ -165,7 +173,9 @@ impl Store {
             owner: self.owner.clone(),
             commits: self.commits.clone(),
             secrets: self.secrets.clone(),
-            _turn: turn,
+            plan_files: self.plan_files.clone(),
+            dropped_plans: Vec::new(),
+            turn,
         })
     }
 
@@ -191,6 +201,12 @@ impl Tx {
     pub async fn commit(self) -> Result<()> {
         self.inner.commit().await?;
         self.commits.send_replace(());
+        drop(self.turn);
+        if let Some(files) = &self.plan_files {
+            for run in &self.dropped_plans {
+                files.remove(run).await;
+            }
+        }
         Ok(())
     }
 

@@ -59,14 +59,15 @@ impl Tx {
 
     pub async fn queue_run(&mut self, subject: SubjectId, task: &Task) -> Result<()> {
         sqlx::query(
-            "INSERT INTO runs (id, subject_id, root_key, task, state, changed_at)
-             VALUES ($1, $2, $3, $4, 'queued', $5)",
+            "INSERT INTO runs (id, subject_id, root_key, task, state, changed_at, is_serial)
+             VALUES ($1, $2, $3, $4, 'queued', $5, $6)",
         )
         .bind(task.run.as_str())
         .bind(subject.0)
         .bind(task.root.id.key())
         .bind(to_json(task)?)
         .bind(now())
+        .bind(i64::from(task.is_serial()))
         .execute(self.db())
         .await?;
         Ok(())
@@ -113,7 +114,8 @@ impl Tx {
              SELECT r.id FROM runs r JOIN subjects s ON s.id = r.subject_id
              WHERE r.state = 'queued'
              AND (SELECT COUNT(*) FROM active WHERE lease_owner = $1) < $2
-             AND NOT EXISTS (SELECT 1 FROM active WHERE subject_id = s.id AND root_key = r.root_key)
+             AND NOT EXISTS (SELECT 1 FROM active WHERE subject_id = s.id
+                             AND (root_key = r.root_key OR is_serial = 1 AND r.is_serial = 1))
              AND NOT EXISTS (SELECT 1 FROM active a JOIN subjects o ON o.id = a.subject_id
                              WHERE a.state = 'vetting' AND o.repo_id = s.repo_id)
              ORDER BY (SELECT COUNT(*) FROM active WHERE subject_id = s.id), s.last_run_at, r.seq

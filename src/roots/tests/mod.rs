@@ -9,6 +9,7 @@ mod paths;
 mod properties;
 mod repo_file;
 mod scale;
+mod selection;
 mod states;
 mod strays;
 mod terragrunt;
@@ -19,7 +20,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io;
 
 use super::*;
-use crate::config::Rules;
+use crate::config::{RootFlags, Rules};
 use crate::model::{Hasher, ObjectId};
 
 /// Paths and their contents. `-> target` makes a link, and `submodule at x` a submodule.
@@ -27,6 +28,7 @@ use crate::model::{Hasher, ObjectId};
 struct Files {
     files: BTreeMap<String, String>,
     rules: String,
+    flags: RootFlags,
     environment: BTreeMap<String, String>,
     workspaces: Vec<(RootId, Vec<Workspace>)>,
 }
@@ -135,10 +137,12 @@ impl Files {
 
     fn in_context<T>(&self, run: impl FnOnce(&Context) -> T) -> T {
         let repo = Repo { host: "example.com".parse().unwrap(), id: 1, path: "acme/infra".into() };
-        let rules = Rules::parse("rules", self.rules.as_bytes()).unwrap().for_repo(&repo);
+        let mut rules = Rules::parse("rules", self.rules.as_bytes()).unwrap().for_repo(&repo);
+        rules.flags = self.flags.clone();
         run(&Context {
             repo: &repo,
             rules: &rules,
+            base_branch: Some("main"),
             environment: &self.environment,
             workspaces: &self.workspaces,
         })

@@ -49,6 +49,17 @@ fn a_changed_repo_file_affects_the_roots_whose_settings_it_changes() {
             "projects: [dir: a, {dir: b, terraform_distribution: opentofu}]",
             &["b (changes this root's settings)"],
         ),
+        (
+            two,
+            "projects: [{dir: a, terraform_version: 1.9.8}, dir: b]",
+            &["a (changes this root's settings)"],
+        ),
+        (
+            two,
+            "{parallel_plan: false, destroy_guard: true, plan_output: summary, projects: [dir: a, {dir: b, autoplan: false}]}",
+            &[],
+        ),
+        ("projects: [dir: a]", "projects: [dir: '*']", &["b (adds this root)"]),
         ("projects: [dir: a]", two, &["b (adds this root)"]),
         ("", "projects: [dir: a]", &["a (adds this root)"]),
         ("autodiscover: {ignore_paths: [b]}", "", &["b (adds this root)"]),
@@ -72,6 +83,9 @@ fn a_root_that_the_change_itself_hides_is_named() {
         ("nonsense: 1", ignore, true),
         ("projects: [dir: a]", "projects: [{dir: a, autoplan: {when_modified: []}}]", true),
         ("projects: [dir: a]", "projects: [{dir: a, workspace: scratch}]", true),
+        ("projects: [dir: a]", "projects: [{dir: a, branch: /never/}]", true),
+        ("projects: [dir: a]", "projects: [dir: typo]", true),
+        ("projects: [dir: '*']", "projects: [dir: 'b*']", true),
         ("projects: [dir: a]", "projects: [{dir: a, name: renamed}]", false),
         ("", "autodiscover: {ignore_paths: [b]}", false),
         (ignore, "autodiscover: {ignore_paths: [a, b]}", false),
@@ -103,4 +117,51 @@ fn a_repo_file_that_cannot_be_used_fails_the_survey() {
         };
         assert!(error.to_string().starts_with(expected), "{error}");
     }
+}
+
+#[test]
+fn a_glob_follows_directories_that_come_and_go() {
+    let base = repo("projects: [dir: '*']").with("docs/README.md", "");
+    assert_eq!(names(&base.roots()), ["a", "b"]);
+    let head = base.clone().without("b/main.tf").with("c/terragrunt.hcl", "");
+    let survey = head.since(&base);
+    let affected = survey.roots.iter().filter(|root| !root.reasons.is_empty());
+    let roles = Vec::from_iter(affected.map(|root| (root.id.dir.as_str(), root.role)));
+    assert_eq!(roles, [("b", Role::Deleted), ("c", Role::Live)]);
+}
+
+#[test]
+fn what_is_for_another_branch_or_does_not_exist_is_skipped_and_said_to_be() {
+    let base = repo(
+        "autodiscover: {mode: enabled}\n\
+         projects:\n\
+         - {dir: a, branch: /^develop$/}\n\
+         - {dir: gone, autoplan: {when_modified: [../modules]}}",
+    );
+    let survey = base.clone().edited("a/main.tf").edited("modules/m/main.tf").since(&base);
+    assert_eq!(names(live(&survey)), ["b"]);
+    let skipped = survey.skipped.iter().map(|it| (it.dir.as_str(), &*it.reason, it.is_changed));
+    assert_eq!(
+        Vec::from_iter(skipped),
+        [
+            ("a", "it is declared only for other base branches", true),
+            ("gone", "it is declared, but does not exist", true),
+        ]
+    );
+}
+
+#[test]
+fn the_rules_may_name_another_repo_file() {
+    let base = repo("nonsense: 1").with("ci/bot.yaml", "projects: [dir: a]");
+    let base = base.rule("repo_config_file: ci/bot.yaml");
+    assert_eq!(names(&base.roots()), ["a"]);
+    assert_eq!(names(&base.clone().without("ci/bot.yaml").roots()), ["a", "b"]);
+
+    let head = base.clone().with("ci/bot.yaml", "projects: [dir: a, dir: b]\nemoji_reaction: eyes");
+    let survey = head.since(&base);
+    assert_eq!(survey.roots[1].reasons[0].to_string(), "ci/bot.yaml → b (adds this root)");
+    assert_eq!((survey.unclaimed.len(), survey.warnings.len()), (0, 1));
+
+    let other = head.clone().edited("mangrove.yaml").since(&head);
+    assert_eq!((affected(&other).len(), other.unclaimed.len(), other.warnings.len()), (0, 1, 0));
 }

@@ -75,6 +75,7 @@ CREATE TABLE runs (
     subject_id BIGINT NOT NULL REFERENCES subjects (id),
     root_key TEXT NOT NULL,
     task TEXT NOT NULL,
+    is_serial BIGINT NOT NULL DEFAULT 0,
     state TEXT NOT NULL,
     changed_at BIGINT NOT NULL,
     outcome TEXT,

@@ -132,6 +132,15 @@ impl Sim {
         self.model().tokens.iter_mut().for_each(|token| token.expires = jiff::Timestamp::MIN);
     }
 
+    /// Ends every token issued so far, and returns the one that replaces them.
+    pub fn rotate_token(&self) -> String {
+        self.expire_tokens();
+        let secret = format!("ghp_rotated{}", "0a".repeat(15));
+        let token = model::Token { secret: secret.clone(), expires: jiff::Timestamp::MAX };
+        self.model().tokens.push(token);
+        secret
+    }
+
     /// Makes a writer a reader.
     pub fn demote(&self, login: &str) {
         self.model().users.iter_mut().find(|user| user.login == login).unwrap().can_write = false;

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
+use crate::world::schema::{Description, fields, items};
 use crate::world::sim::wire::{Answer, Request};
 
 static DESCRIPTION: LazyLock<Option<Value>> = LazyLock::new(|| {
@@ -29,8 +30,6 @@ pub fn check(request: &Request, answer: &Answer) -> Vec<String> {
     let faults = Description(description).exchange(path, request, answer);
     faults.into_iter().map(|fault| format!("OpenAPI: {}: {fault}", request.line())).collect()
 }
-
-struct Description(&'static Value);
 
 impl Description {
     fn exchange(&self, path: &str, request: &Request, answer: &Answer) -> Vec<String> {
@@ -73,65 +72,6 @@ impl Description {
         }
         faults
     }
-
-    fn resolve(&self, value: &'static Value) -> &'static Value {
-        match value["$ref"].as_str() {
-            Some(reference) => self.resolve(self.0.pointer(&reference[1..]).unwrap()),
-            None => value,
-        }
-    }
-
-    fn faults(&self, schema: &'static Value, value: &Value, at: &str) -> Vec<String> {
-        let schema = self.resolve(schema);
-        if value.is_null() && schema["nullable"] == true {
-            return Vec::new();
-        }
-        let mut faults = Vec::new();
-        if !has_type(schema, value) {
-            faults.push(format!("{at} is {value}, not {} {}", schema["type"], schema["format"]));
-        }
-        if schema["enum"].as_array().is_some_and(|choices| !choices.contains(value)) {
-            faults.push(format!("{at} is {value}, not one of {}", schema["enum"]));
-        }
-        for keyword in ["oneOf", "anyOf"] {
-            let fitting =
-                items(&schema[keyword]).filter(|it| self.faults(it, value, at).is_empty());
-            let allowed = if keyword == "oneOf" { 1..=1 } else { 1..=usize::MAX };
-            if schema[keyword].is_array() && !allowed.contains(&fitting.count()) {
-                faults.push(format!("{at} breaks its {keyword}"));
-            }
-        }
-        faults.extend(items(&schema["allOf"]).flat_map(|part| self.faults(part, value, at)));
-        let required = items(&schema["required"]).filter_map(Value::as_str);
-        let missing = required.filter(|name| value.get(name).is_none());
-        faults.extend(missing.map(|name| format!("{at}.{name} is missing")));
-        for (name, field) in fields(value) {
-            match schema["properties"].get(name).unwrap_or(&schema["additionalProperties"]) {
-                Value::Bool(false) => faults.push(format!("{at}.{name} is not allowed")),
-                schema => faults.extend(self.faults(schema, field, &format!("{at}.{name}"))),
-            }
-        }
-        faults.extend(
-            items(value).flat_map(|it| self.faults(&schema["items"], it, &format!("{at}[]"))),
-        );
-        faults
-    }
-}
-
-fn has_type(schema: &Value, value: &Value) -> bool {
-    match schema["type"].as_str() {
-        Some("object") => value.is_object(),
-        Some("array") => value.is_array(),
-        Some("boolean") => value.is_boolean(),
-        Some("integer") => value.is_i64(),
-        Some("number") => value.is_number(),
-        Some("string") => value.as_str().is_some_and(|text| match schema["format"].as_str() {
-            Some("date-time") => text.parse::<jiff::Timestamp>().is_ok(),
-            Some("uri") => text.parse::<url::Url>().is_ok(),
-            _ => true,
-        }),
-        _ => true,
-    }
 }
 
 /// A branch or a ref at the end of a path may have slashes.
@@ -142,12 +82,4 @@ fn fits(template: &str, path: &str) -> bool {
         path.splitn(if open_ended { template.len() } else { usize::MAX }, '/').collect();
     template.len() == path.len()
         && template.iter().zip(path).all(|(want, got)| want.starts_with('{') || *want == got)
-}
-
-fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
-}
-
-fn fields(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    value.as_object().into_iter().flatten()
 }
