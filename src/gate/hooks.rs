@@ -155,7 +155,9 @@ impl Ledger {
         let next = match hold {
             Some(Hold::Failed(failure)) => return Passage::Refuse(Unmet::HookFailed(failure)),
             Some(Hold::Cancelled) => return Passage::Refuse(Unmet::Withdrawn),
-            _ if !self.is_open() || self.is_untrusted_fork() => return Passage::Go,
+            _ if !self.is_open() || self.is_untrusted_fork() || self.is_ignored() => {
+                return Passage::Go;
+            }
             _ if needs_own && occasion.command == PLAN && self.prepare_again(occasion) => {
                 Hold::Hooked
             }
@@ -253,7 +255,7 @@ impl Ledger {
             (Ok(sight), _) => Some(sight.revision.clone()),
             (Err(_), last) => last.as_ref().map(|last| last.revision.clone()),
         };
-        let revision = revision.filter(|revision| self.may_run(&revision.head));
+        let revision = revision.filter(|it| self.may_run(&it.head) && !self.is_ignored());
         for mut call in std::mem::take(&mut self.summary.hooks.due) {
             if call.time == HookTime::Post && !self.is_idle() {
                 self.summary.hooks.due.push(call);

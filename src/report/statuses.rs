@@ -11,8 +11,13 @@ use crate::roots::Role;
 
 use StatusState::{Cancelled, Failure, Lapsed, Pending, Running, Success};
 
+const NOT_SERVED: &str = "The base branch is not served";
+
 impl Reporter {
     pub fn statuses(&self, ledger: &Ledger) -> Vec<Status> {
+        if ledger.is_ignored() {
+            return Vec::new();
+        }
         self.of_roots(ledger).into_iter().chain(self.hook_statuses(ledger)).collect()
     }
 
@@ -148,7 +153,7 @@ impl Reporter {
             Problem::Cycle(_) => "roots depend on each other",
             Problem::TooManyRoots(_) => "too many roots are affected",
             Problem::OutOfReach => "the repository is not served",
-            Problem::BaseNotServed => return Vec::new(),
+            Problem::BaseNotServed => NOT_SERVED,
             Problem::Unreadable(_) => "the code could not be read",
             Problem::Preparing(_) if ledger.is_untrusted_fork() => "not planned (fork)",
             Problem::Preparing(_) => "running the pre-workflow hooks",
@@ -252,12 +257,7 @@ pub fn reconcile_statuses(wanted: Vec<Status>, existing: Vec<Status>) -> Vec<Sta
 /// What becomes of a status on the head of a merge request whose base branch is not served. It was
 /// set for another base, so it must not stay green.
 pub fn disown(status: Status) -> Status {
-    Status {
-        state: Pending,
-        description: "The base branch is not served".into(),
-        url: None,
-        ..status
-    }
+    Status { state: Pending, description: NOT_SERVED.into(), url: None, ..status }
 }
 
 /// Ends a status that nothing will update any more, without ever turning it green.
