@@ -83,6 +83,7 @@ fn list(arguments: &Arguments) -> Result<Listing> {
         base_branch: arguments.base_branch.as_deref(),
         environment: &operator_environment(&[]),
         workspaces: &[],
+        requested: &[],
     };
     let Snapshot { entries, blobs } = snapshot;
     let (tree, base) = (Tree::new(entries, &blobs), Tree::new(base, &blobs));

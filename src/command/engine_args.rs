@@ -1,9 +1,9 @@
-//! The engine arguments that a comment may add to a plan. It is an allowlist, because flags such
+//! The engine arguments that a comment may add to a run. It is an allowlist, because flags such
 //! as `-out`, `-state` and `-lock` would reach past the gates.
 
 use super::words::{DOUBLE_QUOTES, Word, Words};
 use super::{Mistake, Target};
-use crate::model::RepoPath;
+use crate::model::{RepoPath, Verb};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Takes {
@@ -14,30 +14,42 @@ enum Takes {
     Count,
 }
 
-const ALLOWED: [(&str, Takes); 10] = [
-    ("target", Takes::Address),
-    ("exclude", Takes::Address),
-    ("replace", Takes::Address),
-    ("refresh", Takes::Switch),
-    ("refresh-only", Takes::Switch),
-    ("destroy", Takes::Switch),
-    ("var", Takes::Assignment),
-    ("var-file", Takes::File),
-    ("parallelism", Takes::Count),
-    ("compact-warnings", Takes::Switch),
+const PLAN: &[Verb] = &[Verb::Plan];
+const EVALUATING: &[Verb] = &[Verb::Plan, Verb::Import];
+/// OpenTofu's backends and module sources can read variables.
+const ANY: &[Verb] = &[Verb::Plan, Verb::Import, Verb::StateRm];
+
+const ALLOWED: [(&str, Takes, &[Verb]); 11] = [
+    ("target", Takes::Address, PLAN),
+    ("exclude", Takes::Address, PLAN),
+    ("replace", Takes::Address, PLAN),
+    ("refresh", Takes::Switch, PLAN),
+    ("refresh-only", Takes::Switch, PLAN),
+    ("destroy", Takes::Switch, PLAN),
+    ("var", Takes::Assignment, ANY),
+    ("var-file", Takes::File, ANY),
+    ("parallelism", Takes::Count, EVALUATING),
+    ("compact-warnings", Takes::Switch, EVALUATING),
+    ("dry-run", Takes::Switch, &[Verb::StateRm]),
 ];
 
+/// For one command or another.
 pub fn is_allowed(name: &str) -> bool {
-    ALLOWED.iter().any(|(allowed, _)| *allowed == name)
+    ALLOWED.iter().any(|(allowed, ..)| *allowed == name)
 }
 
-/// The allowed flags as a list, each between two `mark`s.
-pub fn list(mark: &str) -> String {
-    ALLOWED.map(|(name, _)| format!("{mark}-{name}{mark}")).join(", ")
+fn allowed(verb: Verb) -> impl Iterator<Item = (&'static str, Takes)> {
+    let rows = ALLOWED.into_iter().filter(move |(.., verbs)| verbs.contains(&verb));
+    rows.map(|(name, takes, _)| (name, takes))
+}
+
+/// A command's allowed flags as a list, each between two `mark`s.
+pub fn list(verb: Verb, mark: &str) -> String {
+    Vec::from_iter(allowed(verb).map(|(name, _)| format!("{mark}-{name}{mark}"))).join(", ")
 }
 
 /// Reads all that follows `--`.
-pub fn read(words: &mut Words, target: &Target) -> Result<Vec<String>, Mistake> {
+pub fn read(verb: Verb, words: &mut Words, target: &Target) -> Result<Vec<String>, Mistake> {
     let mut args = Vec::new();
     while let Some(word) = words.read()? {
         let (flag, value) = match word {
@@ -45,8 +57,8 @@ pub fn read(words: &mut Words, target: &Target) -> Result<Vec<String>, Mistake> 
             Word::Plain(word) => return Err(Mistake::StrayWord(word)),
             Word::Separator => return Err(Mistake::StrayWord("--".into())),
         };
-        let Some(&(_, takes)) = ALLOWED.iter().find(|(name, _)| *name == flag) else {
-            return Err(Mistake::ForbiddenArgument(flag));
+        let Some((_, takes)) = allowed(verb).find(|(name, _)| *name == flag) else {
+            return Err(Mistake::ForbiddenArgument(verb, flag));
         };
         if takes == Takes::Switch && value.is_none() {
             args.push(format!("-{flag}"));
@@ -86,12 +98,13 @@ impl Takes {
     }
 }
 
+/// An absolute path is for [`super::ArgumentLimits`] to judge.
 fn stays_inside(path: &str, target: &Target) -> bool {
+    let goes_up = path.split('/').any(|segment| segment == "..");
     let inside = match target {
+        _ if path.starts_with('/') => !goes_up,
         Target::Place { dir, .. } => dir.join(path).is_some(),
-        Target::All | Target::Name(_) => {
-            RepoPath::top().join(path).is_some() && path.split('/').all(|segment| segment != "..")
-        }
+        Target::All | Target::Name(_) => RepoPath::top().join(path).is_some() && !goes_up,
     };
     inside && !path.starts_with('~')
 }

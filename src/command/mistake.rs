@@ -1,12 +1,17 @@
 //! Why a comment that was meant for us is not a command.
 
 use super::{engine_args, grammar};
+use crate::model::Verb;
 
 /// Displays as one plain-text sentence with the cause and the fix. Flags are held without dashes.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Mistake {
     #[error("Commands start with \"{0}\", so write that as the first word.")]
     WrongName(&'static str),
+    #[error(
+        "A command that changes a state starts with \"mangrove\", so that advice is never taken for one."
+    )]
+    NeedsName,
     #[error("{} is not a command; did you mean \"{meant}\"?", shown(.word))]
     Misspelt { word: String, meant: &'static str },
     #[error("{} is not a command; use one of {}.", shown(.0), grammar::verb_list())]
@@ -37,12 +42,28 @@ pub enum Mistake {
     IncompleteForceUnlock,
     #[error("Write either --auto-merge-disabled or one --auto-merge-method, not both.")]
     TwoMergeWishes,
-    #[error("Only plan takes engine arguments; plan with them, then apply without.")]
+    #[error(
+        "An import needs one address and one id; write import -d DIR ADDRESS ID, with quotes round an id that has spaces."
+    )]
+    IncompleteImport,
+    #[error("The only state command is rm; write state rm -d DIR ADDRESS.")]
+    IncompleteStateRm,
+    #[error("{} is not an address; write it as a plan does, with double quotes round a key in brackets.", shown(.0))]
+    Address(String),
+    #[error("{} cannot be passed to the engine as an id; use an import block.", shown(.0))]
+    ImportId(String),
+    #[error(
+        "Only plan, import and state rm take engine arguments; plan with them, then apply without."
+    )]
     ArgumentsNeedPlan,
-    #[error("{} is an engine argument; write it after \"plan --\".", shown_flag(.0))]
+    #[error("{} is an engine argument; write it at the end, after \"--\".", shown_flag(.0))]
     MisplacedArgument(String),
-    #[error("{} cannot be passed to the engine; use only {}.", shown_flag(.0), engine_args::list(""))]
-    ForbiddenArgument(String),
+    #[error("{} cannot be passed to the engine; use only {}.", shown_flag(.1), engine_args::list(*.0, ""))]
+    ForbiddenArgument(Verb, String),
+    #[error("{} is refused by this server's --blocked-extra-args; leave it out.", shown_flag(.0))]
+    BlockedArgument(String),
+    #[error("{} is neither inside the repository nor in this server's --var-file-allowlist; give a path from the root's directory.", shown(.0))]
+    UnlistedVarFile(String),
     #[error("{} does not suit -{flag}; give {expected}.", shown(.value))]
     BadValue { flag: String, value: String, expected: &'static str },
 }

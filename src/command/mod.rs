@@ -2,7 +2,9 @@
 
 mod engine_args;
 mod grammar;
+mod limits;
 mod mistake;
+mod readers;
 mod target;
 #[cfg(test)]
 mod tests;
@@ -11,13 +13,14 @@ mod trigger;
 mod words;
 
 pub use grammar::help;
+pub use limits::ArgumentLimits;
 pub use mistake::Mistake;
 pub use target::Target;
 use text::Text;
 use trigger::Opening;
 pub use trigger::Triggers;
 
-use crate::model::{LockId, MergeWish};
+use crate::model::{LockId, MergeWish, StateEdit, Verb};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Parsed {
@@ -25,43 +28,58 @@ pub enum Parsed {
     Ignore,
     /// Meant for us, but not a command.
     Reply(Mistake),
+    Help,
     Run(Command),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Command {
-    /// Each of `args` is one allowed engine argument: `-flag=value`, or `-flag` for a switch.
-    Plan {
-        target: Target,
-        args: Vec<String>,
-    },
-    Apply {
-        target: Target,
-        merge: MergeWish,
-    },
-    /// The target is never [`Target::All`], and the reason is never empty.
-    Skip {
-        target: Target,
-        reason: String,
-    },
-    Unlock {
-        target: Target,
-    },
-    Cancel {
-        target: Target,
-    },
-    /// The target is never [`Target::All`].
-    ForceUnlock {
-        target: Target,
-        id: LockId,
-    },
+pub struct Command {
+    pub ask: Ask,
+    /// Never [`Target::All`] for `skip` or `force-unlock`.
+    pub target: Target,
+    pub is_verbose: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Ask {
+    /// Each is one allowed engine argument: `-flag=value`, or `-flag` for a switch.
+    Plan(Vec<String>),
+    Apply(MergeWish),
+    /// With a reason, which is never empty.
+    Skip(String),
+    Unlock,
+    Cancel,
     /// `approve_policies`, for one guard or for all.
     Waive {
-        target: Target,
         guard: Option<String>,
         change: WaiverChange,
     },
-    Help,
+    EditState(StateEdit),
+    ForceUnlock(LockId),
+    Version,
+}
+
+impl Ask {
+    pub fn verb(&self) -> Verb {
+        match self {
+            Self::Plan(_) => Verb::Plan,
+            Self::Apply(_) => Verb::Apply,
+            Self::Skip(_) => Verb::Skip,
+            Self::Unlock => Verb::Unlock,
+            Self::Cancel => Verb::Cancel,
+            Self::Waive { .. } => Verb::Waive,
+            Self::EditState(edit) => edit.verb(),
+            Self::ForceUnlock(_) => Verb::ForceUnlock,
+            Self::Version => Verb::Version,
+        }
+    }
+
+    pub fn engine_args(&self) -> &[String] {
+        match self {
+            Self::Plan(args) | Self::EditState(StateEdit { args, .. }) => args,
+            _ => &[],
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -72,51 +90,51 @@ pub enum WaiverChange {
 
 pub fn parse(body: &str, triggers: &Triggers) -> Parsed {
     let Some(text) = Text::of(body) else { return Parsed::Ignore };
-    let outcome = match triggers.opening(&text.first_line) {
+    let parsed = match triggers.opening(&text.first_line) {
         Opening::Name(line) => after_name(line),
         Opening::Slash(line) => after_slash(line),
-        Opening::WrongName { meant, line } if text.is_one_line() => {
-            matches!(grammar::command(line), Some(Ok(_))).then_some(Err(Mistake::WrongName(meant)))
-        }
+        Opening::WrongName { meant, line } if text.is_one_line() => match grammar::command(line) {
+            Parsed::Run(_) | Parsed::Help => Parsed::Reply(Mistake::WrongName(meant)),
+            Parsed::Ignore | Parsed::Reply(_) => Parsed::Ignore,
+        },
         Opening::Bare(line) if text.is_one_line() => bare(line),
-        _ => None,
+        _ => Parsed::Ignore,
     };
-    match outcome {
-        None => Parsed::Ignore,
-        Some(Err(mistake)) => Parsed::Reply(mistake),
+    match parsed {
         // Dropping what spilled onto the next line would run on more than was asked for.
-        Some(Ok(_)) if grammar::starts_with_known_flag(&text.next_line) => {
+        Parsed::Run(_) if grammar::starts_with_known_flag(&text.next_line) => {
             Parsed::Reply(Mistake::Wrapped)
         }
-        Some(Ok(command)) => Parsed::Run(command),
+        parsed => parsed,
     }
 }
 
-/// `None` is prose.
-type Outcome = Option<Result<Command, Mistake>>;
-
-fn after_name(line: &str) -> Outcome {
-    if matches!(line, "" | "-h" | "--help") {
-        return Some(Ok(Command::Help));
+fn after_name(line: &str) -> Parsed {
+    match grammar::command(line) {
+        _ if matches!(line, "" | "-h" | "--help") => Parsed::Help,
+        Parsed::Ignore => grammar::near_miss(line).map_or(Parsed::Ignore, Parsed::Reply),
+        parsed => parsed,
     }
-    grammar::command(line).or_else(|| grammar::near_miss(line).map(Err))
 }
 
 /// Other bots answer to slashes too, so only a slip in `plan` or `apply` is taken as ours.
-fn after_slash(line: &str) -> Outcome {
-    grammar::command(line).or_else(|| {
-        grammar::near_miss(line)
+fn after_slash(line: &str) -> Parsed {
+    match grammar::command(line) {
+        Parsed::Ignore => grammar::near_miss(line)
             .filter(|mistake| matches!(mistake, Mistake::Misspelt { meant: "plan" | "apply", .. }))
-            .map(Err)
-    })
+            .map_or(Parsed::Ignore, Parsed::Reply),
+        parsed => parsed,
+    }
 }
 
 /// With no trigger, a line that fails to parse is prose, unless it is flags from end to end.
-fn bare(line: &str) -> Outcome {
+fn bare(line: &str) -> Parsed {
     let (_, rest) = words::split_first(line);
-    grammar::command(line).filter(|outcome| match outcome {
-        Ok(_) => true,
-        Err(Mistake::StrayWord(_)) => false,
-        Err(_) => grammar::starts_with_known_flag(rest),
-    })
+    match grammar::command(line) {
+        // "import aws_vpc.main first" parses, and is advice.
+        Parsed::Run(Command { ask: Ask::EditState(_), .. }) => Parsed::Reply(Mistake::NeedsName),
+        Parsed::Reply(Mistake::StrayWord(_)) => Parsed::Ignore,
+        Parsed::Reply(_) if !grammar::starts_with_known_flag(rest) => Parsed::Ignore,
+        parsed => parsed,
+    }
 }

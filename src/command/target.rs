@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::words::{Word, Words, quote};
 use super::{Mistake, engine_args};
-use crate::model::{RepoPath, Workspace};
+use crate::model::{RepoPath, RootId, Workspace};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Target {
@@ -32,42 +32,65 @@ impl Flag {
     }
 }
 
-impl Target {
-    /// Reads flags up to the first word that is not one.
-    pub(super) fn read(words: &mut Words) -> Result<Self, Mistake> {
-        Self::read_among(words, |_, _, _| Ok(false))
+/// The flags that every command takes, as far as they have been read.
+#[derive(Default)]
+pub(super) struct Flags {
+    /// In the order of [`FLAGS`].
+    values: [Option<String>; 3],
+    pub is_verbose: bool,
+}
+
+impl Flags {
+    /// Reads up to the first word that is no flag.
+    pub fn read(&mut self, words: &mut Words) -> Result<(), Mistake> {
+        self.read_among(words, |_, _, _| Ok(false))
     }
 
     /// `other` is offered each flag and its attached value first, and says whether it took it.
-    pub(super) fn read_among(
+    pub fn read_among(
+        &mut self,
         words: &mut Words,
         mut other: impl FnMut(&mut Words, &str, Option<String>) -> Result<bool, Mistake>,
-    ) -> Result<Self, Mistake> {
-        let mut values = FLAGS.map(|flag| (flag, None));
+    ) -> Result<(), Mistake> {
         while words.at_flag()
             && let Some(Word::Flag { name, value }) = words.read()?
         {
-            if other(words, &name, value.clone())? {
-                continue;
-            }
-            if engine_args::is_allowed(&name) {
-                return Err(Mistake::MisplacedArgument(name));
-            }
-            let (name, value) = unglued(name, value);
-            let Some((_, slot)) = values.iter_mut().find(|(flag, _)| flag.is_called(&name)) else {
-                return Err(Mistake::UnknownFlag(name));
-            };
-            if slot.replace(words.value(&name, value)?).is_some() {
-                return Err(Mistake::RepeatedFlag(name));
+            match (name.as_str(), value.as_deref()) {
+                _ if other(words, &name, value.clone())? => {}
+                ("verbose", None | Some("true")) => self.is_verbose = true,
+                ("verbose", Some("false")) => self.is_verbose = false,
+                _ if engine_args::is_allowed(&name) => {
+                    return Err(Mistake::MisplacedArgument(name));
+                }
+                _ => self.take(words, unglued(name, value))?,
             }
         }
-        match values.map(|(_, value)| value) {
-            [None, None, None] => Ok(Self::All),
-            [None, None, Some(name)] => Ok(Self::Name(name)),
+        Ok(())
+    }
+
+    fn take(
+        &mut self,
+        words: &mut Words,
+        (name, value): (String, Option<String>),
+    ) -> Result<(), Mistake> {
+        let mut slots = FLAGS.iter().zip(&mut self.values);
+        let Some((_, slot)) = slots.find(|(flag, _)| flag.is_called(&name)) else {
+            return Err(Mistake::UnknownFlag(name));
+        };
+        match slot.replace(words.value(&name, value)?) {
+            Some(_) => Err(Mistake::RepeatedFlag(name)),
+            None => Ok(()),
+        }
+    }
+
+    pub fn target(&self) -> Result<Target, Mistake> {
+        match self.values.clone() {
+            [None, None, None] => Ok(Target::All),
+            [None, None, Some(name)] => Ok(Target::Name(name)),
             [_, _, Some(_)] => Err(Mistake::NameAndPlace),
             [dir, workspace, None] => {
                 let dir = dir.unwrap_or_default();
-                Ok(Self::Place {
+                Ok(Target::Place {
                     dir: dir.parse().map_err(|_| Mistake::Dir(dir))?,
                     workspace: workspace
                         .map(|name| name.parse().map_err(|_| Mistake::Workspace(name)))
@@ -75,6 +98,25 @@ impl Target {
                 })
             }
         }
+    }
+}
+
+impl Target {
+    /// The flags that name exactly this root.
+    pub fn of(root: &RootId) -> Self {
+        match &root.name {
+            Some(name) => Self::Name(name.clone()),
+            None => Self::Place {
+                dir: root.dir.clone(),
+                workspace: (!root.workspace.is_default()).then(|| root.workspace.clone()),
+            },
+        }
+    }
+
+    /// The root that it describes, whether or not there is one.
+    pub fn place(&self) -> Option<RootId> {
+        let Self::Place { dir, workspace } = self.clone() else { return None };
+        Some(RootId { dir, workspace: workspace.unwrap_or_default(), name: None })
     }
 }
 

@@ -2,10 +2,14 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::model::MergeMethod;
+use crate::model::{MergeMethod, StateChange};
 
 fn read(body: &str) -> Parsed {
-    parse(body, &Triggers::new("Infra-Bot[bot]", None))
+    parse(body, &Triggers::new("Infra-Bot[bot]", None)).within(&ArgumentLimits::default())
+}
+
+fn run(ask: Ask, target: Target) -> Parsed {
+    Parsed::Run(Command { ask, target, is_verbose: false })
 }
 
 fn place(dir: &str, workspace: Option<&str>) -> Target {
@@ -13,7 +17,7 @@ fn place(dir: &str, workspace: Option<&str>) -> Target {
 }
 
 fn apply(target: Target) -> Parsed {
-    Parsed::Run(Command::Apply { target, merge: MergeWish::Default })
+    run(Ask::Apply(MergeWish::Default), target)
 }
 
 #[test]
@@ -26,6 +30,8 @@ fn every_way_to_say_apply() {
         "/apply",
         "apply",
         "Apply",
+        "Run apply",
+        "atlantis apply --verbose=false",
         "Mangrove APPLY",
         "\r\n mangrove\u{a0}apply \r\n",
         "`mangrove apply`",
@@ -52,6 +58,13 @@ fn prose_quotes_code_and_other_bots_are_ignored() {
         "skip",
         "skip this one",
         "help me",
+        "run",
+        "run apply after lunch",
+        "run apply\nwhen you are ready",
+        "run mangrove apply",
+        "import this later",
+        "state your case",
+        "version 2 is out",
         "please mangrove apply",
         "Looks good.\nmangrove apply",
         "Mangrove is quick",
@@ -84,7 +97,9 @@ fn prose_quotes_code_and_other_bots_are_ignored() {
 fn an_executable_name_is_the_only_trigger() {
     let triggers = Triggers::new("infra-bot", Some("Grove"));
     assert_eq!(parse("grove apply", &triggers), apply(Target::All));
-    for body in ["mangrove apply", "atlantis apply", "@infra-bot apply", "/apply", "apply"] {
+    for body in
+        ["mangrove apply", "atlantis apply", "@infra-bot apply", "/apply", "apply", "run apply"]
+    {
         assert_eq!(parse(body, &triggers), Parsed::Ignore, "{body:?}");
     }
 }
@@ -107,23 +122,82 @@ fn targets() {
 
 #[test]
 fn the_other_commands() {
-    let skip = |reason: &str| Command::Skip { target: place("a", None), reason: reason.into() };
-    let wish = |merge| Command::Apply { target: place("a", None), merge };
-    for (body, command) in [
-        ("unlock", Command::Unlock { target: Target::All }),
-        ("/cancel -d a", Command::Cancel { target: place("a", None) }),
+    let on_a = |ask| run(ask, place("a", None));
+    let skip = |reason: &str| on_a(Ask::Skip(reason.into()));
+    let squash = MergeWish::Method(MergeMethod::Squash);
+    let withdrawal = Ask::Waive { guard: Some("tags".into()), change: WaiverChange::Withdraw };
+    let verbose = |ask| Parsed::Run(Command { ask, target: place("a", None), is_verbose: true });
+    for (body, expected) in [
+        ("unlock", run(Ask::Unlock, Target::All)),
+        ("/cancel -d a", on_a(Ask::Cancel)),
+        ("atlantis version", run(Ask::Version, Target::All)),
         ("skip -d a it's applied  by hand", skip("it's applied  by hand")),
         ("skip -d a “applied by hand”", skip("applied by hand")),
         ("skip -d a — can't", skip("can't")),
-        ("apply --auto-merge-disabled -d a", wish(MergeWish::Disabled)),
-        ("apply -d a —auto-merge-method=Squash", wish(MergeWish::Method(MergeMethod::Squash))),
-        ("help", Command::Help),
-        ("mangrove", Command::Help),
-        ("mangrove --help", Command::Help),
-        ("mangrove help plan", Command::Help),
-        ("mangrove apply -h", Command::Help),
+        ("apply --auto-merge-disabled -d a", on_a(Ask::Apply(MergeWish::Disabled))),
+        ("apply -d a —auto-merge-method=Squash", on_a(Ask::Apply(squash))),
+        ("plan --verbose -d a -- -destroy", verbose(Ask::Plan(vec!["-destroy".into()]))),
+        (
+            "/approve_policies -da --policy-set tags --clear-policy-approval --verbose",
+            verbose(withdrawal),
+        ),
+        ("help", Parsed::Help),
+        ("mangrove", Parsed::Help),
+        ("mangrove --help", Parsed::Help),
+        ("mangrove help plan", Parsed::Help),
+        ("mangrove apply -h", Parsed::Help),
     ] {
-        assert_eq!(read(body), Parsed::Run(command), "{body}");
+        assert_eq!(read(body), expected, "{body}");
+    }
+}
+
+#[test]
+fn addresses_and_ids_survive_quoting() {
+    for (written, expected) in [
+        ("import -d a a.b id", &["a.b", "id"][..]),
+        (r#"import a.b["k"] id -d a"#, &[r#"a.b["k"]"#, "id"]),
+        (r#"import 'a.b["k 1"]' -d a "my id""#, &[r#"a.b["k 1"]"#, "my id"]),
+        (r#"import -d a "a.b[\"k\"]" x:y/z#1,*"#, &[r#"a.b["k"]"#, "x:y/z#1,*"]),
+        (r#"import -d a a.b[\"k\"] $(id);x"#, &[r#"a.b["k"]"#, "$(id);x"]),
+        ("import —dir a ‘a.b[“k”]’ “my id”", &[r#"a.b["k"]"#, "my id"]),
+        ("import -d a `module.m[“é”].a.b[0]` `id`", &[r#"module.m["é"].a.b[0]"#, "id"]),
+        (r#"import -d a 'a.b["“k”"]' id"#, &[r#"a.b["“k”"]"#, "id"]),
+        ("import -d a a.b id — -var x=1", &["-var=x=1", "a.b", "id"]),
+        ("state rm -d a a.b module.m", &["a.b", "module.m"]),
+        ("state -d a RM a.b[0] -- -dry-run", &["-dry-run", "a.b[0]"]),
+    ] {
+        let parsed = read(&format!("atlantis {written}"));
+        let Parsed::Run(Command { ask: Ask::EditState(edit), target, .. }) = parsed else {
+            panic!("{written}: {parsed:?}")
+        };
+        let words = Vec::from_iter(edit.args.iter().map(String::as_str).chain(edit.operands()));
+        assert_eq!((&words[..], target), (expected, place("a", None)), "{written}");
+        assert_eq!(matches!(edit.change, StateChange::Remove(_)), written.starts_with("state"));
+        assert_eq!(edit.is_dry_run(), written.ends_with("-dry-run"));
+    }
+}
+
+#[test]
+fn the_operator_can_block_arguments_and_list_var_files() {
+    let blocked = ["--destroy", " -refresh=false", "-refresh-only=true", "-var="].map(String::from);
+    let limits = ArgumentLimits { blocked: &blocked, var_file_dirs: &["/etc/vars".into()] };
+    for (line, cause) in [
+        ("plan -- -destroy", Some("--blocked-extra-args")),
+        ("plan -- -destroy=true", Some("--blocked-extra-args")),
+        ("plan -- -refresh=false", Some("--blocked-extra-args")),
+        ("plan -- -refresh-only", Some("--blocked-extra-args")),
+        ("import a.b id -- -var x=1", Some("--blocked-extra-args")),
+        ("plan -- -refresh=true -var-file=x", None),
+        ("plan -- -var-file=/etc/vars/prod.tfvars", None),
+        ("plan -- -var-file=/etc/vars-2/prod.tfvars", Some("--var-file-allowlist")),
+        ("import a.b id -- -var-file=/etc/x", Some("--var-file-allowlist")),
+        ("plan -- -var-file=/etc/vars/../x", Some("inside the repository")),
+    ] {
+        match (parse(&format!("/{line}"), &Triggers::new("", None)).within(&limits), cause) {
+            (Parsed::Run(_), None) => {}
+            (Parsed::Reply(mistake), Some(cause)) if mistake.to_string().contains(cause) => {}
+            (parsed, _) => panic!("{line}: {parsed:?}"),
+        }
     }
 }
 
@@ -142,8 +216,8 @@ fn engine_arguments_are_normalised() {
         ("-var-file ../../common.tfvars", &["-var-file=../../common.tfvars"]),
     ] {
         let args = expected.iter().map(ToString::to_string).collect();
-        let command = Command::Plan { target: place("envs/prod", None), args };
-        assert_eq!(read(&format!("plan -d envs/prod — {written}")), Parsed::Run(command));
+        let expected = run(Ask::Plan(args), place("envs/prod", None));
+        assert_eq!(read(&format!("plan -d envs/prod — {written}")), expected);
     }
 }
 
@@ -155,7 +229,25 @@ fn mistakes_name_the_cause() {
         ("terraform plan", r#"start with "mangrove""#),
         ("mangrove aplpy", r#""aplpy" is not a command; did you mean "apply"?"#),
         ("/paln -d a", r#"did you mean "plan"?"#),
-        ("atlantis import a.b id", r#""import" is not a command; use one of plan, apply,"#),
+        ("atlantis init", r#""init" is not a command; use one of plan, apply,"#),
+        ("import a.b first", "advice is never taken"),
+        ("run state rm a.b", "advice is never taken"),
+        ("/import a.b", "one address and one id"),
+        ("/import a.b my id", "one address and one id"),
+        ("/import a.b[k] id", "not an address"),
+        ("/import '-state=a.b' id", "not an address"),
+        ("/import a.b '-help'", "as an id"),
+        ("/import a.b ''", "as an id"),
+        ("/import a.b -help", "not a flag"),
+        ("/import a.b id -- -config=/", "use only -var, -var-file, -parallelism"),
+        ("/import a.b id -- -target=a.b", "cannot be passed"),
+        ("/state list", "only state command is rm"),
+        ("/state rm", "only state command is rm"),
+        ("/state rm a.b please", "not an address"),
+        ("/state rm a.b -dry-run", "is an engine argument"),
+        ("/state rm a.b -- -lock=false", "cannot be passed"),
+        ("/state rm a.b -- c.d", "was not expected"),
+        ("/plan -- -dry-run", "cannot be passed"),
         ("mangrove deploy -d a", r#""deploy" is not a command"#),
         ("mangrove -d a", r#""-d" is not a command"#),
         ("mangrove apply\n-d prod", "second line"),
@@ -178,7 +270,7 @@ fn mistakes_name_the_cause() {
         ("apply --auto-merge-disabled --auto-merge-method squash", "not both"),
         ("/apply\n--auto-merge-disabled", "second line"),
         ("/apply -- -target=a.b", "Only plan"),
-        ("/plan -destroy", r#"after "plan --""#),
+        ("/plan -destroy", r#"after "--""#),
         ("/plan -- -out=x", r#""-out" cannot be passed"#),
         ("/plan -- -chdir=/", "cannot be passed"),
         ("/plan -- --state x", "cannot be passed"),
@@ -212,14 +304,19 @@ fn a_reply_does_not_echo_a_flood() {
 
 #[test]
 fn every_row_of_the_help_is_a_command() {
-    let help = help("mangrove");
+    let help = help("mangrove", &Verb::ALL);
     let rows: Vec<_> = help.lines().filter_map(|row| row.strip_prefix("| `")).collect();
-    assert_eq!(rows.len(), 8);
-    for row in rows {
-        let usage = row.split('`').next().unwrap().replace(['[', ']'], "");
-        let body = usage.replace("TARGET", "-d a").replace("ARGUMENTS", "-destroy");
-        assert!(matches!(read(&body), Parsed::Run(_)), "{body}");
-    }
+    let verb = |row: &&str| {
+        let usage = row.split('`').next().unwrap().replace(['[', ']', '.'], "");
+        let body = usage.replace("TARGET", "-d a").replace("ADDRESS", "a.b");
+        match read(&body.replace("ARGUMENTS", "-var x=1")) {
+            Parsed::Run(command) => Some(command.ask.verb()),
+            Parsed::Help => None,
+            other => panic!("{body}: {other:?}"),
+        }
+    };
+    let expected = Vec::from_iter(Verb::ALL.map(Some).into_iter().chain([None]));
+    assert_eq!(Vec::from_iter(rows.iter().map(verb)), expected);
 }
 
 /// Text made of what the parser gives a meaning to.
@@ -235,16 +332,23 @@ proptest! {
 
     #[test]
     fn a_target_never_widens(
-        verb in "plan|apply|unlock|cancel|skip",
+        verb in "plan|apply|unlock|cancel|skip|import a\\.b id|state rm a\\.b",
         before in "( [a-z\"'#—-]{1,3})?",
         flag in "[ \n](-d|-w|-p|--dir|—project)[ =]",
         after in HOSTILE,
     ) {
-        use Command::*;
-        if let Parsed::Run(
-            Plan { target, .. } | Apply { target, .. } | Skip { target, .. } | Unlock { target } | Cancel { target },
-        ) = read(&format!("mangrove {verb}{before}{flag}{after}")) {
-            prop_assert_ne!(target, Target::All);
+        if let Parsed::Run(command) = read(&format!("mangrove {verb}{before}{flag}{after}")) {
+            prop_assert_ne!(command.target, Target::All);
+        }
+    }
+
+    #[test]
+    fn an_operand_is_never_a_flag(
+        start in "(import|import a\\.b|state rm|state rm a\\.b) ['\"`“]?-?",
+        rest in HOSTILE,
+    ) {
+        if let Parsed::Run(Command { ask: Ask::EditState(edit), .. }) = read(&format!("/{start}{rest}")) {
+            prop_assert!(edit.operands().iter().all(|word| !word.starts_with('-')));
         }
     }
 
@@ -277,7 +381,7 @@ proptest! {
 fn force_unlock_takes_one_root_and_an_id_that_is_no_flag() {
     let command = read("mangrove force-unlock -p app `acme/app-1`");
     let (target, id) = (Target::Name("app".into()), "acme/app-1".parse().unwrap());
-    assert_eq!(command, Parsed::Run(Command::ForceUnlock { target, id }));
+    assert_eq!(command, run(Ask::ForceUnlock(id), target));
     for rest in ["abc", "-d a", "-d a x y", "-d a $(id)", "-d a -- -force"] {
         let mistake = Parsed::Reply(Mistake::IncompleteForceUnlock);
         assert_eq!(read(&format!("mangrove force-unlock {rest}")), mistake, "{rest}");

@@ -48,6 +48,9 @@ impl Triggers {
         };
         if NAMES.contains(&word) || word.strip_prefix('@').map(plain_login) == Some(login) {
             Opening::Name(rest)
+        } else if word == "run" {
+            // It opens many a sentence, so it counts for no more than no trigger does.
+            Opening::Bare(rest)
         } else if let Some(meant) = meant_name(word) {
             Opening::WrongName { meant, line: rest }
         } else if let Some(command) = line.strip_prefix('/') {

@@ -41,6 +41,7 @@ const FLAGS: &[(&str, Takes, Fate, &str)] = &[
     ("gitlab-status-retry-enabled", Switch, Met, "statuses are always retried, and set again on a later pipeline"),
     ("hide-prev-plan-comments", Switch, Met, "a root has one plan comment, which is edited in place"),
     ("pending-apply-status", Switch, Met, "the apply status is always pending until every root is settled"),
+    ("silence-allowlist-errors", Switch, Met, "nothing is ever written to a repository outside --repo-allowlist"),
     ("tfe-local-execution-mode", Switch, Met, "runs always execute locally"),
     ("websocket-check-origin", Switch, Met, "logs are served without a WebSocket"),
     ("use-tf-plugin-cache", Switch, Harmless, "parallel inits corrupt a shared cache, so each run has its own; to save downloads, name a provider mirror in TF_CLI_CONFIG_FILE"),

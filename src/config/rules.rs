@@ -60,7 +60,6 @@ impl Rules {
         })
     }
 
-    #[allow(dead_code)]
     pub fn team_authz(&self) -> Option<&TeamAuthz> {
         self.team_authz.as_ref()
     }

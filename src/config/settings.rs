@@ -165,6 +165,9 @@ pub struct Settings {
     pub engines: EngineSettings,
 
     #[command(flatten)]
+    pub commands: super::CommandSettings,
+
+    #[command(flatten)]
     pub forges: ForgeSettings,
 
     #[command(flatten)]

@@ -6,25 +6,16 @@ use super::comment::Request;
 use super::turn::Turn;
 use crate::command::{Command, Target};
 use crate::gate::{Occasion, Order, Passage, Unmet, Wait};
-use crate::report::{Answer, Verb};
+use crate::model::Verb;
+use crate::report::Answer;
 
-/// The command as hooks know it, by Atlantis's name where it has one.
-pub(super) fn occasion(command: &Command, target: &Target, order: &Order) -> Occasion {
-    let (name, args) = match command {
-        Command::Plan { args, .. } => ("plan", &args[..]),
-        Command::Apply { .. } => ("apply", &[][..]),
-        Command::Skip { .. } => ("skip", &[][..]),
-        Command::Unlock { .. } => ("unlock", &[][..]),
-        Command::Cancel { .. } => ("cancel", &[][..]),
-        Command::ForceUnlock { .. } => ("force-unlock", &[][..]),
-        Command::Waive { .. } => ("approve_policies", &[][..]),
-        Command::Help => ("help", &[][..]),
-    };
+/// The command as hooks know it.
+pub(super) fn occasion(Command { ask, target, .. }: &Command, order: &Order) -> Occasion {
     Occasion {
         via: Some(order.via),
-        command: name.into(),
+        command: ask.verb().word().into(),
         user: order.by.login.clone(),
-        args: args.to_vec(),
+        args: ask.engine_args().to_vec(),
         project: if let Target::Name(name) = target { Some(name.clone()) } else { None },
     }
 }
@@ -37,11 +28,14 @@ impl Request<'_> {
         if !rules.has_pre_hooks() {
             return Ok(true);
         }
-        let mut turn = Turn::begin(self.app, self.job, &self.observation).await?;
         if verb == Verb::Plan
-            && let Some(refusal) = self.trust_fork(&mut turn).await?
+            && let Some(refusal) = self.distrust().await?
         {
-            return self.answer(turn, refusal).await.map(|()| false);
+            return self.refuse(refusal).await.map(|()| false);
+        }
+        let mut turn = Turn::begin(self.app, self.job, &self.observation).await?;
+        if verb == Verb::Plan {
+            turn.ledger.trust_head();
         }
         match turn.ledger.admit(self.order.via, &self.occasion, &rules) {
             Passage::Go => return Ok(true),
@@ -54,9 +48,9 @@ impl Request<'_> {
         Ok(false)
     }
 
-    /// A writer's `plan` lets a fork's head run. Returns the refusal, if it does not.
-    pub async fn trust_fork(&self, turn: &mut Turn<'_>) -> Result<Option<Answer>> {
-        if !turn.ledger.is_untrusted_fork() {
+    /// Why a `plan` does not let a fork's head run.
+    pub async fn distrust(&self) -> Result<Option<Answer>> {
+        if !self.ledger.is_untrusted_fork() {
             return Ok(None);
         }
         if !self.app.settings.allow_fork_prs {
@@ -64,12 +58,8 @@ impl Request<'_> {
             return Ok(Some(Answer::Stopped(Verb::Plan, forbidden)));
         }
         // Otherwise a push just after the comment would be trusted in place of what was read.
-        let (history, head) =
-            (turn.tx.history(self.job.subject.id).await?, &self.observation.mr.head);
-        if history.head_on_show(self.order.moment) != Some(head) {
-            return Ok(Some(Answer::UnseenHead));
-        }
-        turn.ledger.summary.trusted_head = Some(head.clone());
-        Ok(None)
+        let history = self.app.store.begin().await?.history(self.job.subject.id).await?;
+        let is_seen = history.head_on_show(self.order.moment) == Some(&self.ledger.mr().head);
+        Ok((!is_seen).then_some(Answer::UnseenHead))
     }
 }

@@ -6,34 +6,34 @@ use anyhow::Result;
 use tracing::info;
 
 use super::comment::Request;
+use super::facts::{self, Purpose};
 use super::observe::observe;
 use super::turn::{Turn, peek};
-use super::{App, facts};
-use crate::command::Target;
+use super::{App, access};
 use crate::config::Requirement;
-use crate::gate::{End, Entry, Ledger, Order, Unmet, may_apply};
-use crate::model::{RootId, RunId};
-use crate::report::{Answer, Verb};
+use crate::gate::{End, Entry, Ledger, Order, Selection, Unmet, may_apply};
+use crate::model::{RunId, Verb};
+use crate::report::Answer;
 use crate::roots::Role;
 use crate::store::ClaimedJob;
 
 /// Promises to apply the roots that pass, and answers for those that do not. The others' results answer for them.
-pub(super) async fn order(request: &Request<'_>, target: &Target, roots: &[RootId]) -> Result<()> {
+pub(super) async fn order(request: &Request<'_>, selection: &Selection) -> Result<()> {
+    let Selection { roots, is_named } = selection;
     let Request { app, job, order, ledger, .. } = request;
     let entries: Vec<&Entry> = roots.iter().filter_map(|id| ledger.get(id)).collect();
-    let facts = facts::gather(app, &job.subject, ledger, &entries, &requirements(&entries)).await?;
+    let facts =
+        facts::gather(app, &job.subject, ledger, Purpose::Apply, &entries, &requirements(&entries))
+            .await?;
 
     let mut turn = request.turn().await?;
     let (mut promised, mut refused) = (0, Vec::new());
     for id in roots {
         let unmet = match turn.ledger.get(id) {
-            Some(entry)
-                if *target == Target::All
-                    && (entry.is_settled() || entry.root.role == Role::Module) =>
-            {
+            Some(entry) if !is_named && (entry.is_settled() || entry.root.role == Role::Module) => {
                 continue;
             }
-            Some(entry) if *target == Target::All && entry.destroys() => {
+            Some(entry) if !is_named && entry.destroys() => {
                 vec![Unmet::NotNamed]
             }
             Some(entry) => may_apply(&turn.ledger, entry, order, &facts),
@@ -59,7 +59,7 @@ pub(super) async fn order(request: &Request<'_>, target: &Target, roots: &[RootI
     }
     match (promised, refused.is_empty()) {
         (0, true) => request.answer(turn, Answer::NothingToDo(Verb::Apply)).await,
-        (_, true) => turn.commit().await,
+        (_, true) => request.conclude(turn, None).await,
         (_, false) => request.answer(turn, Answer::Refused(Verb::Apply, refused)).await,
     }
 }
@@ -72,9 +72,11 @@ pub(super) async fn vet(app: &Arc<App>, job: &ClaimedJob, run: &RunId) -> Result
     let Some((entry, order)) = queued(&ledger, run) else {
         return Turn::begin(app, job, &observation).await?.commit().await;
     };
-    let forge = app.forges.at(&subject.repo.host)?;
-    let can_write = !order.via.is_comment() || forge.can_write(&subject.repo, &order.by).await?;
-    let facts = facts::gather(app, subject, &ledger, &[entry], &requirements(&[entry])).await?;
+    let ordered = (Verb::Apply, order);
+    let denial = access::ask_again(app, subject, &ledger, &entry.root.id, ordered, &[]).await?;
+    let facts =
+        facts::gather(app, subject, &ledger, Purpose::Apply, &[entry], &requirements(&[entry]))
+            .await?;
 
     let mut turn = Turn::begin(app, job, &observation).await?;
     turn.settle().await?;
@@ -87,14 +89,14 @@ pub(super) async fn vet(app: &Arc<App>, job: &ClaimedJob, run: &RunId) -> Result
         return turn.commit().await;
     }
     let mut unmet = may_apply(&turn.ledger, entry, order, &facts);
-    unmet.extend((!can_write).then(|| Unmet::NoWriteAccess(order.by.login.clone())));
+    unmet.extend(denial);
     if !unmet.is_empty() {
         return refuse(turn, run, unmet).await;
     }
     info!(root = %entry.root.id, user = order.by.login, %run, "applying");
     let task = turn.tx.run(run).await?.task;
     turn.ledger.entries.get_mut(&task.root.id).into_iter().for_each(Entry::begin_apply);
-    turn.tx.start_apply(subject.id, &task).await?;
+    turn.tx.clear_run(subject.id, &task).await?;
     turn.commit().await
 }
 

@@ -39,6 +39,20 @@ impl Work for Delivery {
                 };
                 (forge.set_status(&subject.repo, target, status).await?, None)
             }
+            Message::Reaction { to, emoji } => {
+                match forge.react(&subject.repo, subject.number()?, *to, emoji).await {
+                    // The comment is gone, or has it already, or there is no such emoji.
+                    Err(
+                        ForgeError::NotFound(why)
+                        | ForgeError::Rejected(why)
+                        | ForgeError::Unauthorized(why),
+                    ) => {
+                        warn!(repo = %subject.repo, "cannot add --emoji-reaction: {why}");
+                    }
+                    reacted => reacted?,
+                }
+                (None, None)
+            }
             Message::Comment(post) => {
                 let number = subject.number()?;
                 let (written, exhibits) = match write_comment(forge, self, number, post).await {

@@ -4,24 +4,36 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::observe::survey;
+use super::observe::{Known, survey};
 use super::{App, blocking, hooks};
 use crate::config::Requirement;
 use crate::gate::{Entry, Facts, Ledger, Lookup, Opinion};
 use crate::model::{Revision, RootId};
 use crate::store::Subject;
 
-/// Looks up `requirements` for the plans of `entries`, and nothing else.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Plan,
+    Apply,
+    Chore,
+}
+
+/// Looks up `requirements` for `entries`, and nothing else.
 pub(super) async fn gather(
     app: &Arc<App>,
     subject: &Subject,
     ledger: &Ledger,
+    purpose: Purpose,
     entries: &[&Entry],
     requirements: &[Requirement],
 ) -> Result<Facts> {
     let needs = |requirement| requirements.contains(&requirement);
     let blockers = async {
-        let excused = |name: &str| app.reporter.is_excused(ledger, name);
+        // Our own statuses wait for the very plan, or the very repair, that is being asked about.
+        let excused = |name: &str| {
+            app.reporter.is_excused(ledger, name)
+                || (purpose != Purpose::Apply && app.reporter.is_own_status(name))
+        };
         Ok(app
             .forges
             .at(&subject.repo.host)?
@@ -31,7 +43,8 @@ pub(super) async fn gather(
     // Reviews come last, so that they are as fresh as can be.
     let merge_blockers = look_up(needs(Requirement::Mergeable), blockers).await;
     let diverged =
-        look_up(needs(Requirement::Undiverged), diverged(app, subject, ledger, entries)).await;
+        look_up(needs(Requirement::Undiverged), diverged(app, subject, ledger, purpose, entries))
+            .await;
     let opinions = look_up(needs(Requirement::Approved), opinions(app, subject)).await;
     let history = app.store.begin().await?.history(subject.id).await?;
     let freeze = app.store.begin().await?.freeze().await?;
@@ -64,22 +77,33 @@ async fn opinions(app: &App, subject: &Subject) -> Result<Vec<Opinion>> {
     Ok(opinions)
 }
 
-/// The roots that the base has changed since the commit that their plan was made from.
+/// The roots that the base has changed since the commit that counts for the purpose.
 async fn diverged(
     app: &Arc<App>,
     subject: &Subject,
     ledger: &Ledger,
+    purpose: Purpose,
     entries: &[&Entry],
 ) -> Result<Vec<RootId>> {
     let sight = ledger.summary.sight.as_ref().ok().context("the code could not be read")?;
     let (app, repo, base) = (app.clone(), subject.repo.clone(), sight.revision.base.clone());
-    let planned =
-        |entry: &&Entry| Some((entry.root.clone(), entry.plan()?.attempt.revision.clone()));
+    let planned = |entry: &&Entry| {
+        let revision = match purpose {
+            // A merged checkout is never behind, so what is asked is whether the branch is.
+            Purpose::Plan => {
+                Revision { commit: sight.revision.head.clone(), ..sight.revision.clone() }
+            }
+            Purpose::Apply => entry.plan()?.attempt.revision.clone(),
+            Purpose::Chore => sight.revision.clone(),
+        };
+        Some((entry.root.clone(), revision))
+    };
     let mut planned: Vec<_> = entries.iter().filter_map(planned).collect();
+    let known = Known::of(Some(ledger));
     planned.sort_by(|(_, one), (_, other)| {
         (&one.commit, &one.generated).cmp(&(&other.commit, &other.generated))
     });
-    let (workspaces, branch) = (ledger.summary.workspaces.clone(), ledger.mr().base_branch.clone());
+    let branch = ledger.mr().base_branch.clone();
     blocking(move || {
         let mirror = app.data.mirror(&repo);
         let mut diverged = Vec::new();
@@ -97,7 +121,7 @@ async fn diverged(
                 [commit, commit],
                 generated.as_ref(),
                 &missing,
-                &workspaces,
+                &known,
             )?
             .ok()
             .context("the repo file is not valid")?;

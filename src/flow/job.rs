@@ -9,7 +9,7 @@ use tracing::{Instrument, info_span, warn};
 
 use super::turn::Turn;
 use super::workers::{Work, backoff, is_outage, obey_rate_limit};
-use super::{App, apply, comment, inbox, reconcile};
+use super::{App, apply, chore, comment, inbox, reconcile};
 use crate::gate::Action;
 use crate::model::RunId;
 use crate::store::{ClaimedJob, Job, RunState};
@@ -42,6 +42,7 @@ impl Work for ClaimedJob {
                 }
                 Job::Reprice => Turn::resume(app, self).await?.commit().await,
                 Job::StartApply(run) => apply::vet(app, self, run).await,
+                Job::StartChore(run) => chore::vet(app, self, run).await,
                 Job::RunFinished(run) => run_finished(app, self, run).await,
             }
         };
@@ -60,6 +61,7 @@ impl Work for ClaimedJob {
                 comment::give_up(app, self, comment, &cause).await
             }
             Job::StartApply(run) if out_of_time => apply::give_up(app, self, run, cause).await,
+            Job::StartChore(run) if out_of_time => chore::give_up(app, self, run, cause).await,
             job => {
                 let mut tx = app.store.begin().await?;
                 obey_rate_limit(app, &mut tx, &self.subject.repo, error).await?;
@@ -80,7 +82,7 @@ async fn run_finished(app: &App, job: &ClaimedJob, run: &RunId) -> Result<()> {
     let RunState::Finished(outcome) = run.state else {
         bail!("run {} has not finished", run.task.run)
     };
-    if run.task.is_apply() {
+    if run.task.writes_state() {
         turn.tx.end_apply(job.subject.id, &run.task).await?;
     }
     if let Action::Hooks(_) = run.task.action {

@@ -15,7 +15,7 @@ use crate::gate::{Action, Task};
 use crate::roots::OwnSource;
 use crate::runner::{Binary, Process, RunDir, Spec};
 
-/// An apply that has not been launched this long after it was cleared rests on stale facts.
+/// An apply or a chore that has not been launched this long after it was cleared rests on stale facts.
 const CLEARANCE: SignedDuration = SignedDuration::from_secs(60);
 /// An apply's result waits for this.
 const FIND_LOCK_TIMEOUT: Duration = Duration::from_secs(60);
@@ -35,12 +35,14 @@ impl Supervisor<'_> {
         let engine = app.engines.for_task(task).await?;
         self.lay_out_layers().await?;
 
-        if let Action::Apply { plan, .. } = &task.action {
+        if task.is_vetted() {
             let waited = Timestamp::now().duration_since(run.changed_at);
             ensure!(
                 waited < CLEARANCE,
                 "the server was away or busy between the last check and the start"
             );
+        }
+        if let Action::Apply { plan, .. } = &task.action {
             app.store.get_bundle(plan, &self.dir.bundle()).await?;
         }
         if let Action::Plan { .. } = task.action {
@@ -80,7 +82,7 @@ impl Supervisor<'_> {
             program: engine.program,
             version: engine.version.map(String::from),
             timeout: match task.action {
-                Action::Apply { .. } => app.settings.apply_timeout,
+                Action::Apply { .. } | Action::EditState(_) => app.settings.apply_timeout,
                 Action::FindLock => FIND_LOCK_TIMEOUT,
                 _ => app.settings.plan_timeout,
             },
@@ -88,6 +90,7 @@ impl Supervisor<'_> {
             variables: self.variables(task, &workflow).await?,
             workflow,
             hooks: self.hooks(task),
+            var_file_dirs: app.settings.commands.var_file_allowlist.clone(),
             fetch_environment,
             secrets,
             patterns: rules.redact().iter().map(ToString::to_string).collect(),

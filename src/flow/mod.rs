@@ -4,8 +4,11 @@
 //! runs and messages, and a finished run becomes a job again.
 
 mod accept;
+mod access;
 mod admission;
 mod apply;
+mod chore;
+mod clearance;
 mod collect;
 mod comment;
 mod data_dir;
@@ -26,6 +29,7 @@ mod record;
 mod shutdown;
 mod supervise;
 mod sweep;
+mod team_authz;
 mod turn;
 mod variables;
 mod waive;

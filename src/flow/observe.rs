@@ -8,7 +8,7 @@ use tracing::warn;
 use super::{App, blocking, hooks};
 use crate::config::CheckoutStrategy;
 use crate::forge::{ForgeError, GitAccess};
-use crate::gate::{Observation, Problem, Sight};
+use crate::gate::{Ledger, Observation, Origin, Problem, Sight};
 use crate::git::{Credentials, Merge, Remote};
 use crate::model::{CommitId, MergeRequest, MrState, Repo, RepoPath, Revision, RootId, Workspace};
 use crate::redact::added_literals;
@@ -21,7 +21,33 @@ const QUIET_ATTEMPTS: i64 = 3;
 /// How long a merged MR keeps its locks while its merge does not show on the base: half a minute.
 const MERGE_ATTEMPTS: i64 = 6;
 
+/// What a ledger knows of roots that the code alone does not show.
+pub(super) struct Known {
+    workspaces: Vec<(RootId, Vec<Workspace>)>,
+    requested: Vec<RootId>,
+}
+
+impl Known {
+    pub fn of(ledger: Option<&Ledger>) -> Self {
+        let entries = ledger.into_iter().flat_map(Ledger::affected);
+        let requested = entries.filter(|entry| entry.origin == Origin::Requested);
+        Self {
+            workspaces: ledger.map(|ledger| ledger.summary.workspaces.clone()).unwrap_or_default(),
+            requested: requested.map(|entry| entry.root.id.clone()).collect(),
+        }
+    }
+}
+
 pub(super) async fn observe(app: &Arc<App>, job: &ClaimedJob) -> Result<Observation> {
+    observe_with(app, job, None).await
+}
+
+/// `wanted` is a place that a comment names, and that may be a root though nobody declared it.
+pub(super) async fn observe_with(
+    app: &Arc<App>,
+    job: &ClaimedJob,
+    wanted: Option<RootId>,
+) -> Result<Observation> {
     let repo = &job.subject.repo;
     if !app.serves(repo) {
         return out_of_reach(app, &job.subject).await;
@@ -36,7 +62,7 @@ pub(super) async fn observe(app: &Arc<App>, job: &ClaimedJob) -> Result<Observat
         MrState::Open if !app.rules.for_repo(repo).serves(&mr.base_branch) => {
             Some(Err(Problem::BaseNotServed))
         }
-        MrState::Open => Some(match read_code(app, &job.subject, &mr).await {
+        MrState::Open => Some(match read_code(app, &job.subject, &mr, wanted).await {
             Ok(code) => code,
             Err(error) if job.attempt <= QUIET_ATTEMPTS => return Err(error),
             Err(error) => {
@@ -107,12 +133,14 @@ async fn read_code(
     app: &Arc<App>,
     subject: &Subject,
     mr: &MergeRequest,
+    wanted: Option<RootId>,
 ) -> Result<Result<(Sight, Survey), Problem>> {
     let repo = &subject.repo;
     let ledger = app.store.begin().await?.ledger(subject.id).await?;
     let last = ledger.as_ref().and_then(|ledger| ledger.summary.sight.clone().ok());
     let preparation = ledger.as_ref().and_then(|ledger| ledger.summary.hooks.preparation.clone());
-    let workspaces = ledger.map(|ledger| ledger.summary.workspaces).unwrap_or_default();
+    let mut known = Known::of(ledger.as_ref());
+    known.requested.extend(wanted);
     let remote = remote(app, repo).await?;
     let head_ref = app.forges.at(&repo.host)?.head_ref(mr.number);
     let (app, repo, mr) = (app.clone(), repo.clone(), mr.clone());
@@ -152,7 +180,7 @@ async fn read_code(
             changed.extend(generated.iter().flat_map(|generated| generated.untracked.clone()));
         }
         let commits = [&revision.commit, &before.commit];
-        let survey = survey(&app, &repo, &mr.base_branch, commits, generated.as_ref(), &changed, &workspaces)?;
+        let survey = survey(&app, &repo, &mr.base_branch, commits, generated.as_ref(), &changed, &known)?;
         let literals = match last.filter(|last| last.diff == diff.digest) {
             Some(last) => last.literals,
             None => added_literals(&mirror.patch(&fork_point, &revision.head)?),
@@ -170,7 +198,7 @@ pub(super) fn survey(
     [commit, before]: [&CommitId; 2],
     generated: Option<&Generated>,
     changed: &[RepoPath],
-    workspaces: &[(RootId, Vec<Workspace>)],
+    known: &Known,
 ) -> Result<Result<Survey, Problem>> {
     let mirror = app.data.mirror(repo);
     let mut entries = mirror.list(commit)?;
@@ -183,7 +211,8 @@ pub(super) fn survey(
         rules: &app.rules.for_repo(repo),
         base_branch: Some(base_branch),
         environment: &app.environment,
-        workspaces,
+        workspaces: &known.workspaces,
+        requested: &known.requested,
     };
     match roots::survey(&tree, &base, changed, &context) {
         Ok(survey) => Ok(Ok(survey)),

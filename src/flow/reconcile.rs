@@ -4,18 +4,17 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::App;
 use super::observe::observe;
-use super::turn::Turn;
 use super::workers::backoff;
+use super::{App, clearance};
 use crate::gate::Problem;
-use crate::model::Repo;
-use crate::store::ClaimedJob;
+use crate::model::{MergeRequest, Repo, Source};
+use crate::store::{ClaimedJob, Job};
 
 pub(super) async fn reconcile(app: &Arc<App>, job: &ClaimedJob) -> Result<()> {
     let observation = observe(app, job).await?;
-    let turn = Turn::begin(app, job, &observation).await?;
-    if matches!(observation.code, Some(Err(Problem::Unreadable(_)))) {
+    let turn = clearance::begin(app, job, &observation).await?;
+    if matches!(observation.code, Some(Err(Problem::Unreadable(_)))) || turn.ledger.lacks_facts() {
         return turn.commit_and_repeat(backoff(job.attempt, None)).await;
     }
     turn.commit().await
@@ -29,6 +28,9 @@ pub(super) async fn read_reviews(app: &App, job: &ClaimedJob) -> Result<()> {
     let mut tx = app.store.begin().await?;
     for review in &reviews {
         tx.review_moment(subject.id, review).await?;
+    }
+    if tx.ledger(subject.id).await?.is_some_and(|it| it.unmet_for_plans().next().is_some()) {
+        tx.enqueue(subject.id, &Job::Reconcile).await?;
     }
     tx.complete(job).await?;
     tx.commit().await
@@ -50,6 +52,13 @@ pub async fn reconcile_open(app: &App) -> Result<()> {
 }
 
 impl App {
+    pub(super) fn is_silent_on(&self, mr: &MergeRequest) -> bool {
+        let settings = &self.settings;
+        mr.source == Source::Fork
+            && !settings.allow_fork_prs
+            && settings.commands.silence_fork_pr_errors
+    }
+
     /// The settings may have changed since a repository was stored.
     pub(super) fn serves(&self, repo: &Repo) -> bool {
         self.allowlist.allows(repo) && self.forges.at(&repo.host).is_ok()

@@ -16,7 +16,7 @@ use crate::gate::{Action, Cause, Failure, LockFinding, Outcome, Step, Task};
 use crate::runner::{Process, RunDir, WorkDir};
 use crate::store::{ClaimedRun, RunState};
 
-/// A plan may be retried. An apply never is.
+/// A plan may be retried. What writes state never is.
 const PLAN_ATTEMPTS: i64 = 3;
 
 #[async_trait]
@@ -61,14 +61,13 @@ impl Supervisor<'_> {
     }
 
     async fn outcome(&self) -> Result<Outcome> {
-        let died = || {
-            Failure::new(if self.is_apply() { Step::Apply } else { Step::Plan }, Cause::Died).into()
-        };
-        let is_last_try = self.is_apply() || self.claimed.attempt >= PLAN_ATTEMPTS;
+        let task = &self.claimed.run.task;
+        let died = || Failure::new(task.main_step(), Cause::Died).into();
+        let is_last_try = task.writes_state() || self.claimed.attempt >= PLAN_ATTEMPTS;
         if self.claimed.run.state == RunState::Running {
             match self.attend(Process::adopt(self.dir.clone())).await? {
                 Some(outcome) => return Ok(outcome),
-                None if self.is_apply() || self.claimed.attempt > PLAN_ATTEMPTS => {
+                None if task.writes_state() || self.claimed.attempt > PLAN_ATTEMPTS => {
                     return Ok(died());
                 }
                 None => {}

@@ -9,7 +9,7 @@ use super::App;
 use super::data_dir::random;
 use super::publish::publish;
 use crate::config::Lifetimes;
-use crate::gate::{Activity, Expiry, Ledger, Notice, Observation, Policy, Problem};
+use crate::gate::{Activity, Expiry, Ledger, Notice, Observation, Policy, Problem, Sighting};
 use crate::model::{Hasher, MrState, RootId, RunId, Via};
 use crate::report::Answer;
 use crate::store::{ClaimedJob, Job, Message, Tx};
@@ -106,6 +106,11 @@ impl<'a> Turn<'a> {
         Ok(())
     }
 
+    /// What this turn has seen of the head for the first time.
+    pub fn sightings(&self) -> Vec<Sighting> {
+        self.ledger.sightings(self.stored.as_ref())
+    }
+
     pub async fn commit(mut self) -> Result<()> {
         self.follow_through().await?;
         self.wake_held().await?;
@@ -142,7 +147,7 @@ impl<'a> Turn<'a> {
 
         let unreadable = matches!(ledger.summary.sight, Err(Problem::Unreadable(_)));
         let needs_a_look = ledger.is_open() && (unreadable || ledger.summary.may_affect_more);
-        if needs_a_look && self.job.job != Job::Reconcile {
+        if (needs_a_look || ledger.lacks_clearance()) && self.job.job != Job::Reconcile {
             tx.enqueue(subject.id, &Job::Reconcile).await?;
         }
         let (mut ids, mut tasks) = (run_ids()?, Vec::new());
@@ -166,7 +171,8 @@ impl<'a> Turn<'a> {
         tx.drop_unwanted_bundles(subject.id, ledger).await?;
         tx.record_sightings(subject.id, &ledger.sightings(stored.as_ref())).await?;
 
-        let mut posts = app.reporter.comments(ledger);
+        let is_silent = app.is_silent_on(ledger.mr());
+        let mut posts = if is_silent { Vec::new() } else { app.reporter.comments(ledger) };
         posts.extend(
             self.answer.iter().map(|(to, answer)| app.reporter.answer(*to, ledger, answer)),
         );
@@ -197,8 +203,12 @@ impl<'a> Turn<'a> {
         self.app.rules.for_repo(&self.job.subject.repo).lifetimes()
     }
 
-    fn policy(&self) -> Policy {
+    fn policy(&self) -> Policy<'a> {
+        let commands = &self.app.settings.commands;
         Policy {
+            disable_autoplan: commands.disable_autoplan,
+            disable_autoplan_label: commands.disable_autoplan_label.as_deref(),
+            vets_authors: self.app.vets_authors(&self.job.subject),
             allow_forks: self.app.settings.allow_fork_prs,
             allow_drafts: self.app.settings.allow_draft_prs,
             autoplan_max_roots: self

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::facts;
+use super::facts::{self, Purpose};
 use super::supervise::Supervisor;
 use crate::config::{Requirement, Workflow};
 use crate::gate::{Action, Stage, Task};
@@ -29,16 +29,16 @@ impl Supervisor<'_> {
         let mr = MergeRequest { head: task.revision.head.clone(), ..ledger.mr().clone() };
         let entry = ledger.entries.get(&task.root.id);
         let planner = ledger.summary.hooks.planner.as_ref().unwrap_or(&mr.author.login);
-        let (user, args) = match (&task.action, entry.map(|entry| &entry.stage)) {
-            (Action::Hooks(call), _) => (&call.occasion.user, &call.occasion.args[..]),
-            (Action::Plan { args, .. }, _) => (planner, &args[..]),
-            (_, Some(Stage::Applying(_, apply))) => (&apply.order.by.login, &[][..]),
-            _ => (planner, &[][..]),
+        let user = match (&task.action, entry.map(|entry| (&entry.stage, &entry.chore))) {
+            (Action::Hooks(call), _) => &call.occasion.user,
+            (Action::Apply { .. }, Some((Stage::Applying(_, apply), _))) => &apply.order.by.login,
+            (_, Some((_, Some(chore)))) if chore.run == task.run => &chore.order.by.login,
+            _ => planner,
         };
-        let mut variables = of_request(&subject.repo, &mr, user, args);
+        let mut variables = of_request(&subject.repo, &mr, user, task.engine_args());
         if workflow.has_scripts() {
             let needs = [Requirement::Approved, Requirement::Mergeable];
-            let facts = facts::gather(app, subject, &ledger, &[], &needs).await?;
+            let facts = facts::gather(app, subject, &ledger, Purpose::Apply, &[], &needs).await?;
             let is_mergeable = facts.merge_blockers.as_ref().is_ok_and(Vec::is_empty);
             variables.extend([
                 ("ATLANTIS_PR_APPROVED".into(), facts.has_approval(&mr.author).to_string()),

@@ -8,8 +8,8 @@ use super::comment::Request;
 use crate::command::WaiverChange;
 use crate::config::Guard;
 use crate::gate::{Entry, Lookup, Petition};
-use crate::model::RootId;
-use crate::report::{Answer, Verb};
+use crate::model::{RootId, Verb};
+use crate::report::Answer;
 
 pub(super) async fn waive(
     request: &Request<'_>,

@@ -27,6 +27,7 @@ use url::Url;
 pub use self::forges::Forges;
 pub use self::listing::{Listed, Listing, Posted, Proposal};
 pub use self::login::Webhooks;
+use crate::config::{CommandSettings, TeamGrants};
 use crate::model::{
     Comment, CommentId, CommitId, Host, MergeRequest, MrNumber, Repo, Review, Status, User,
 };
@@ -164,6 +165,20 @@ pub trait Forge: Send + Sync {
     /// A team is `OWNER/NAME`, or only `NAME` for one of the repository's owner. GitLab's are groups.
     async fn is_in_team(&self, repo: &Repo, team: &str, user: &User) -> Result<bool>;
 
+    /// Every team of the repository's owner that `user` is in, as `OWNER/NAME`. A forge that cannot
+    /// list them looks only among those that the settings have `named`.
+    async fn teams_of(&self, repo: &Repo, user: &User, named: &[&str]) -> Result<Vec<String>>;
+
+    /// The list of teams that applies here.
+    fn team_grants<'a>(&self, settings: &'a CommandSettings) -> Option<&'a TeamGrants> {
+        settings.gh_team_allowlist.as_ref()
+    }
+
+    /// Requests for changes stand.
+    async fn dismiss_approvals(&self, repo: &Repo, number: MrNumber) -> Result<()>;
+
+    async fn react(&self, repo: &Repo, number: MrNumber, to: CommentId, emoji: &str) -> Result<()>;
+
     /// Each person's latest verdict, unless it was dismissed. Bots are left out.
     async fn reviews(&self, repo: &Repo, number: MrNumber) -> Result<Vec<Review>>;
 
@@ -214,6 +229,8 @@ pub trait Forge: Send + Sync {
         status: &Status,
     ) -> Result<Option<String>>;
 }
+
+const DISMISSAL: &str = "A new plan was asked for. Read it, and approve again.";
 
 /// A team's organisation and its name there.
 fn team_of<'a>(repo: &'a Repo, team: &'a str) -> (&'a str, &'a str) {

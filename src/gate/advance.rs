@@ -15,11 +15,15 @@ use crate::model::{MrState, Revision, RunId, Source, StateKey, SubjectId};
 use crate::roots::Role;
 
 /// What the operator allows to be planned unasked, or at all.
-#[derive(Debug, Clone, Copy)]
-pub struct Policy {
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Policy<'a> {
     pub allow_forks: bool,
     pub allow_drafts: bool,
     pub autoplan_max_roots: usize,
+    pub disable_autoplan: bool,
+    pub disable_autoplan_label: Option<&'a str>,
+    /// Whether only some may plan, and so only some have their merge requests planned unasked.
+    pub vets_authors: bool,
 }
 
 /// Other subjects' applies on the states that a subject watches.
@@ -63,16 +67,23 @@ impl Ledger {
                 entry.release_lock();
             }
             if let Stage::Unplanned(_) = entry.stage {
-                let wait = entry.wait(&self.summary, policy, affected, activity);
-                let due =
-                    entry.is_root() && matches!(wait, Wait::Nothing | Wait::ApplyElsewhere(_));
+                let (wait, due) = match entry.wait(&self.summary, policy, affected, activity) {
+                    due @ (Wait::Nothing | Wait::ApplyElsewhere(_)) => {
+                        let wait = entry.after_clearance(due, policy.vets_authors);
+                        (wait, entry.is_root() && entry.is_cleared())
+                    }
+                    wait => (wait, false),
+                };
                 let taken = matches!(entry.standing, Standing::Taken(_));
                 entry.claimed |= due && (taken || entry.root.config.lock_mode == LockMode::OnPlan);
                 entry.stage = Stage::Unplanned(wait);
             }
         }
         self.entries.retain(|_, entry| {
-            entry.origin != Origin::Left || entry.has_comment || entry.sequence.promise.is_some()
+            entry.origin != Origin::Left
+                || entry.has_comment
+                || entry.sequence.promise.is_some()
+                || entry.chore.is_some()
         });
         self.note_waits();
         notices
@@ -117,7 +128,7 @@ impl Ledger {
     ) -> Vec<Task> {
         let Ok(sight) = &self.summary.sight else { return Vec::new() };
         let mut tasks = Vec::new();
-        let due = self.entries.values_mut().filter(|entry| entry.is_due());
+        let due = self.entries.values_mut().filter(|entry| entry.is_due() && entry.is_cleared());
         for (entry, run) in due.zip(ids) {
             let preview = entry.queue().is_some();
             let args = match &mut entry.intent {
@@ -186,6 +197,7 @@ impl Entry {
         let mr = &summary.mr;
         let fork = mr.source == Source::Fork;
         let limit = policy.autoplan_max_roots;
+        let label = policy.disable_autoplan_label.filter(|label| mr.has_label(label));
         match self.intent {
             _ if self.origin == Origin::Left => Wait::Gone,
             _ if self.origin == Origin::Hidden => Wait::Hidden,
@@ -198,6 +210,8 @@ impl Entry {
             Intent::Cancelled => Wait::Cancelled,
             Intent::Expired(expiry) => Wait::Expired(expiry),
             Intent::Automatic if mr.draft && !policy.allow_drafts => Wait::Draft,
+            Intent::Automatic if policy.disable_autoplan => Wait::AutoplanDisabled,
+            Intent::Automatic if let Some(label) = label => Wait::AutoplanLabel(label.into()),
             Intent::Automatic if !self.root.config.autoplan => Wait::AutoplanOff,
             Intent::Automatic if affected > limit => Wait::TooManyRoots { limit },
             Intent::Automatic | Intent::Asked { .. } => activity

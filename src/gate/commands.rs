@@ -5,14 +5,19 @@ use super::ledger::Ledger;
 use super::progress::Notice;
 use super::verdict::Unmet;
 use crate::command::Target;
-use crate::model::{RootId, User};
+use crate::model::{RootId, User, Verb};
 use crate::roots::{Role, Root};
 
-/// A target that does not name exactly one root, with the roots that it could have named.
+/// A target that selects nothing. The roots are those that it could have named.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum NoMatch {
     Unknown(Vec<RootId>),
     Ambiguous(Vec<RootId>),
+    BadPattern,
+    RegexpsOff,
+    /// A regular expression that fits several roots, and not `allowed_regexp_prefixes`.
+    Prefix(Vec<String>),
+    TooMany,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,8 +31,8 @@ pub enum Unlocked {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Cancelled {
     Plan,
-    QueuedApply,
-    RunningApply,
+    Queued(Verb),
+    Running(Verb),
 }
 
 /// The one root among `roots` that a target other than `All` names.
@@ -86,18 +91,18 @@ impl Ledger {
     pub fn request_plan(&mut self, root: &Root, args: &[String]) -> Result<Option<Notice>, Unmet> {
         let entry = self.entry_for(root, Origin::Requested);
         if entry.is_being_applied() {
-            return Err(Unmet::BeingApplied);
+            let chore = entry.chore.as_ref().map(|chore| Unmet::Busy(chore.work.verb()));
+            return Err(chore.unwrap_or(Unmet::BeingApplied));
         }
         if entry.origin == Origin::Left {
             entry.origin = Origin::Requested;
         }
         let notice = entry.withdraw_apply(Unmet::Superseded);
-        entry.intent = Intent::Asked { args: args.to_vec() };
-        entry.stage = Stage::Unplanned(Wait::Nothing);
+        entry.ask_for_plan(args.to_vec());
         Ok(notice)
     }
 
-    /// Marks a root as skipped. Ask [`super::may_skip`] first.
+    /// Marks a root as skipped. Ask [`super::may_do`] first.
     pub fn skip(&mut self, id: &RootId, by: &User, reason: &str) {
         if let (Ok(sight), Some(entry)) = (&self.summary.sight, self.entries.get_mut(id)) {
             let code = code_digest(&entry.root, sight);
@@ -107,6 +112,10 @@ impl Ledger {
 }
 
 impl Entry {
+    pub(super) fn ask_for_plan(&mut self, args: Vec<String>) {
+        (self.intent, self.stage) = (Intent::Asked { args }, Stage::Unplanned(Wait::Nothing));
+    }
+
     /// Frees the lock and drops any plan that could still be applied. A true green stays.
     /// `None` when there is neither.
     pub fn unlock(&mut self) -> Option<(Unlocked, Option<Notice>)> {
@@ -131,11 +140,15 @@ impl Entry {
 
     /// Stops whatever is queued or running. `None` when nothing is.
     pub fn cancel(&mut self) -> Option<Cancelled> {
+        if let Some(cancelled) = self.cancel_chore() {
+            return Some(cancelled);
+        }
         if self.sequence.promise.take().is_some() {
-            return Some(Cancelled::QueuedApply);
+            return Some(Cancelled::Queued(Verb::Apply));
         }
         match &mut self.stage {
-            Stage::Planning(_) | Stage::Unplanned(Wait::Nothing | Wait::ApplyElsewhere(_)) => {
+            Stage::Planning(_)
+            | Stage::Unplanned(Wait::Nothing | Wait::Requirements(_) | Wait::ApplyElsewhere(_)) => {
                 self.intent = Intent::Cancelled;
                 self.stage = Stage::Unplanned(Wait::Cancelled);
                 self.drop_request();
@@ -143,12 +156,12 @@ impl Entry {
             }
             Stage::Applying(plan, apply) if apply.phase == ApplyPhase::Queued => {
                 self.stage = Stage::Planned(plan.clone());
-                Some(Cancelled::QueuedApply)
+                Some(Cancelled::Queued(Verb::Apply))
             }
             Stage::Applying(_, apply) => {
                 apply.phase = ApplyPhase::Stopping;
                 self.intent = Intent::Cancelled;
-                Some(Cancelled::RunningApply)
+                Some(Cancelled::Running(Verb::Apply))
             }
             _ => None,
         }
@@ -203,7 +216,7 @@ mod tests {
             let found = match only(&target, &roots.each_ref()) {
                 Ok(root) => root.to_string(),
                 Err(NoMatch::Ambiguous(_)) => "ambiguous".into(),
-                Err(NoMatch::Unknown(_)) => "unknown".into(),
+                Err(_) => "unknown".into(),
             };
             assert_eq!(found, expected, "{target}");
         }

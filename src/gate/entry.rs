@@ -6,6 +6,8 @@ use std::iter;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::chore::Chore;
+use super::clearance::Clearance;
 use super::expiry::Expiry;
 use super::guard::Guarding;
 use super::history::{Fingerprint, Moment};
@@ -13,6 +15,7 @@ use super::ledger::{Peer, Sight};
 use super::locks::{Standing, Taken};
 use super::outcome::{Failure, Inspection, PlanResult, StateHome};
 use super::sequence::Sequence;
+use super::verdict::Unmet;
 use crate::config::Requirement;
 use crate::model::{CommitId, Digest, Hasher, MergeWish, Revision, RunId, StateKey, User, Via};
 use crate::roots::{Role, Root};
@@ -27,6 +30,8 @@ pub struct Entry {
     pub applied: Option<Box<(Root, Revision)>>,
     pub sequence: Sequence,
     pub guarding: Guarding,
+    pub clearance: Clearance,
+    pub chore: Option<Chore>,
     /// Whether it holds, or queues for, the lock on its state.
     pub claimed: bool,
     /// The states that its applies wrote to and that have not been unlocked since.
@@ -103,9 +108,15 @@ pub enum Wait {
     Expired(Expiry),
     Draft,
     AutoplanOff,
+    /// By the operator, everywhere.
+    AutoplanDisabled,
+    AutoplanLabel(String),
     TooManyRoots {
         limit: usize,
     },
+    Requirements(Vec<Unmet>),
+    /// Its `import` or `state rm` is running.
+    StateEdit,
     ApplyElsewhere(Peer),
 }
 
@@ -207,6 +218,8 @@ impl Entry {
             applied: None,
             sequence: Sequence::default(),
             guarding: Guarding::default(),
+            clearance: Clearance::default(),
+            chore: None,
             claimed: false,
             written: BTreeSet::new(),
             standing: Standing::Free,
@@ -304,9 +317,10 @@ impl Entry {
         }
     }
 
-    /// Nothing but its own result, or a `cancel`, moves a root whose apply is running.
+    /// Nothing but its own result, or a `cancel`, moves a root whose state is being written.
     pub fn is_being_applied(&self) -> bool {
         matches!(&self.stage, Stage::Applying(_, apply) if apply.phase != ApplyPhase::Queued)
+            || self.is_being_edited()
     }
 
     /// Whether the code has moved on from what this stage was reached with.

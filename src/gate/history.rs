@@ -99,6 +99,14 @@ impl History {
         })
     }
 
+    /// Adds those of a reading that is not stored yet, as the store will.
+    pub fn foresee(&mut self, sightings: Vec<Sighting>) {
+        let is_new = |seen: &Sighting| self.sightings.iter().all(|it| it.head != seen.head);
+        let is_first = sightings.iter().all(is_new);
+        let foreseen = |seen: Sighting| Sighting { is_first: seen.is_first && is_first, ..seen };
+        self.sightings.extend(sightings.into_iter().map(foreseen));
+    }
+
     pub fn sighting(&self, head: &CommitId, code: &Digest) -> Option<&Sighting> {
         self.sightings.iter().find(|seen| seen.head == *head && seen.code == *code)
     }

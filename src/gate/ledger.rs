@@ -49,8 +49,6 @@ pub struct Summary {
     pub overview_pages: usize,
     /// Whether the server rules give its repository guards.
     pub is_guarded: bool,
-    /// The `force-unlock` commands that are under way.
-    pub unlockings: BTreeMap<RunId, Order>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -109,7 +107,6 @@ impl Ledger {
             trusted_head: None,
             overview_pages: 0,
             is_guarded: false,
-            unlockings: BTreeMap::new(),
         };
         Self { summary, entries: BTreeMap::new() }
     }
@@ -130,6 +127,18 @@ impl Ledger {
     pub fn is_untrusted_fork(&self) -> bool {
         let mr = self.mr();
         mr.source == Source::Fork && self.summary.trusted_head.as_ref() != Some(&mr.head)
+    }
+
+    /// A writer's `plan` lets a fork's head run.
+    pub fn trust_head(&mut self) {
+        if self.is_untrusted_fork() {
+            self.summary.trusted_head = Some(self.mr().head.clone());
+        }
+    }
+
+    /// Whether the author gave it, which is what `self_approval` asks.
+    pub(super) fn is_authors(&self, order: &Order) -> bool {
+        order.via.is_comment() && order.by.id == self.mr().author.id
     }
 
     /// All that the statuses answer for.
@@ -154,7 +163,9 @@ impl Ledger {
             Stage::Applying(_, apply) if apply.phase != ApplyPhase::Stopping => Some(&apply.run),
             _ => None,
         });
-        runs.chain(self.summary.hooks.runs()).chain(self.summary.unlockings.keys()).collect()
+        let chores = self.entries.values().flat_map(|entry| &entry.chore);
+        let chores = chores.filter(|chore| chore.phase != ApplyPhase::Stopping);
+        runs.chain(self.summary.hooks.runs()).chain(chores.map(|chore| &chore.run)).collect()
     }
 
     /// The runs whose bundles may yet be needed.

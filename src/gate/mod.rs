@@ -3,13 +3,15 @@
 //! A subject's [`Ledger`] is everything that is stored about it. Events change it through the
 //! functions here, which do no I/O; runs, locks, comments and statuses then follow from it.
 
+mod access;
 mod advance;
 mod approval;
 mod budget;
+mod chore;
+mod clearance;
 mod commands;
 mod entry;
 mod expiry;
-mod force_unlock;
 mod freeze;
 mod guard;
 mod history;
@@ -21,6 +23,7 @@ mod outcome;
 mod pricing;
 mod progress;
 mod redaction;
+mod selection;
 mod sequence;
 mod task;
 #[cfg(test)]
@@ -28,13 +31,14 @@ pub mod testing;
 mod verdict;
 mod waiver;
 
+pub use access::{Authority, Denial, Ground, Ruling, may_command};
 pub use advance::{Activity, Policy};
 pub use approval::Opinion;
 pub use budget::Amounts;
+pub use chore::{Deed, Work, may_do};
 pub use commands::{Cancelled, NoMatch, Unlocked};
 pub use entry::{ApplyPhase, Attempt, Entry, Order, Origin, SavedPlan, Stage, Wait};
 pub use expiry::Expiry;
-pub use force_unlock::may_force_unlock;
 pub use freeze::Freeze;
 pub use guard::{Check, Finding, UNSEEN};
 pub use history::{Exhibit, History, Moment, Showing, Sighting};
@@ -46,6 +50,7 @@ pub use outcome::{
     PlanResult, PolicyMessage, PolicyReport, StateHome, Step,
 };
 pub use progress::{End, Notice};
+pub use selection::{Reach, Selection};
 pub use task::{Action, Task};
-pub use verdict::{Facts, Lookup, Unmet, may_apply, may_skip};
+pub use verdict::{Facts, Lookup, Unmet, may_apply};
 pub use waiver::{Petition, Waiving};

@@ -160,7 +160,7 @@ impl Ledger {
             heir.sequence.published.extend(published);
             heir.sequence.last_apply = heir.sequence.last_apply.max(last_apply);
             // It may have been planned while that apply was still running.
-            if !matches!(heir.stage, Stage::Applying(..)) {
+            if !matches!(heir.stage, Stage::Applying(..)) && !heir.is_being_edited() {
                 heir.stage = Stage::Unplanned(Wait::Nothing);
             }
             heir.written.extend(written);

@@ -158,7 +158,7 @@ impl Failure {
 
     /// An engine that fails by itself releases its lock, or says that it could not.
     pub fn may_have_left_a_lock(&self) -> bool {
-        self.step == Step::Apply && !matches!(self.cause, Cause::Engine | Cause::Sandbox(_))
+        self.step.writes_state() && !matches!(self.cause, Cause::Engine | Cause::Sandbox(_))
     }
 
     pub fn was_cut_short(&self) -> bool {
@@ -191,6 +191,13 @@ pub enum Step {
     Plan,
     Apply,
     Unlock,
+    EditState,
+}
+
+impl Step {
+    pub fn writes_state(self) -> bool {
+        matches!(self, Self::Apply | Self::EditState)
+    }
 }
 
 impl fmt::Display for Step {
@@ -204,6 +211,7 @@ impl fmt::Display for Step {
             Self::Plan => "plan",
             Self::Apply => "apply",
             Self::Unlock => "unlocking",
+            Self::EditState => "the change of state",
         })
     }
 }

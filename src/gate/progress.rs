@@ -6,7 +6,7 @@ use super::outcome::{Cause, Excerpt, Failure, Inspection, LockFinding, Outcome, 
 use super::task::{Action, Task};
 use super::verdict::Unmet;
 use crate::config::LockMode;
-use crate::model::{RootId, RunId};
+use crate::model::{Revision, RootId, RunId, StateEdit, Verb};
 
 /// How a command that was accepted ended. Each becomes a new comment that is never edited.
 #[derive(Debug, Clone, PartialEq)]
@@ -27,8 +27,15 @@ pub enum End {
         run: RunId,
         result: Result<LockFinding, Box<Failure>>,
     },
-    /// It never started.
+    Edited {
+        run: RunId,
+        edit: StateEdit,
+        result: Result<Excerpt, Box<Failure>>,
+    },
+    /// An apply that never started.
     Refused(Vec<Unmet>),
+    /// A chore that never started.
+    NotBegun(Verb, Vec<Unmet>),
 }
 
 impl Entry {
@@ -61,10 +68,16 @@ impl Entry {
     pub fn begin_apply(&mut self) {
         if let Stage::Applying(plan, apply) = &mut self.stage {
             apply.phase = ApplyPhase::Started;
-            self.applied = Some(Box::new((self.root.clone(), plan.attempt.revision.clone())));
-            if self.root.config.lock_mode != LockMode::Disabled {
-                self.written.insert(self.root.state.clone());
-            }
+            let revision = plan.attempt.revision.clone();
+            self.note_write(revision);
+        }
+    }
+
+    /// Its state is about to follow the code of `revision`.
+    pub(super) fn note_write(&mut self, revision: Revision) {
+        self.applied = Some(Box::new((self.root.clone(), revision)));
+        if self.root.config.lock_mode != LockMode::Disabled {
+            self.written.insert(self.root.state.clone());
         }
     }
 
@@ -91,8 +104,8 @@ impl Entry {
 impl Ledger {
     /// Takes in a run's result. That of a superseded run changes nothing.
     pub fn finish(&mut self, task: &Task, outcome: Outcome) -> Option<Notice> {
-        if let Action::ForceUnlock(_) = task.action {
-            return self.finish_unlocking(task, outcome);
+        if task.is_chore() {
+            return self.finish_chore(task, outcome);
         }
         let (summary, entry) = (&mut self.summary, self.entries.get_mut(&task.root.id)?);
         let confused = |step| Box::new(Failure::new(step, Cause::Died));

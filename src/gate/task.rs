@@ -1,8 +1,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::hooks::HookCall;
-use super::outcome::Engine;
-use crate::model::{LockId, Revision, RunId};
+use super::outcome::{Engine, Step};
+use crate::model::{LockId, Revision, RunId, StateEdit};
 use crate::roots::Root;
 
 /// The work of one run.
@@ -33,6 +33,7 @@ pub enum Action {
     /// Clears the state's lock, if it is still this one.
     ForceUnlock(LockId),
     Hooks(HookCall),
+    EditState(StateEdit),
 }
 
 impl Task {
@@ -46,5 +47,38 @@ impl Task {
 
     pub fn is_apply(&self) -> bool {
         matches!(self.action, Action::Apply { .. })
+    }
+
+    pub fn is_chore(&self) -> bool {
+        matches!(self.action, Action::ForceUnlock(_) | Action::EditState(_))
+    }
+
+    /// Such a run is never tried twice, and is given time to save its state when it is stopped.
+    pub fn writes_state(&self) -> bool {
+        matches!(self.action, Action::Apply { .. } | Action::EditState(_))
+    }
+
+    /// Whether it passes the gate again once it has a slot.
+    pub fn is_vetted(&self) -> bool {
+        self.is_apply() || self.is_chore()
+    }
+
+    /// Those that a comment gave.
+    pub fn engine_args(&self) -> &[String] {
+        match &self.action {
+            Action::Plan { args, .. } | Action::EditState(StateEdit { args, .. }) => args,
+            Action::Hooks(call) => &call.occasion.args,
+            _ => &[],
+        }
+    }
+
+    /// What a failure is put down to when the run does not live to say.
+    pub fn main_step(&self) -> Step {
+        match self.action {
+            Action::Plan { .. } | Action::Inspect | Action::Hooks(_) => Step::Plan,
+            Action::Apply { .. } => Step::Apply,
+            Action::FindLock | Action::ForceUnlock(_) => Step::Unlock,
+            Action::EditState(_) => Step::EditState,
+        }
     }
 }

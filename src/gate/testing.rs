@@ -95,3 +95,21 @@ pub fn planned(addresses: Vec<String>, text: &str) -> Outcome {
 pub fn run_ids() -> impl Iterator<Item = RunId> {
     (0..).map(|number: u32| RunId::from(&digest(&number.to_string())))
 }
+
+/// A comment by this person.
+pub fn order(login: &str) -> Order {
+    let (by, at) = (user(login), jiff::Timestamp::UNIX_EPOCH);
+    let moment = Moment { by_forge: at, by_us: at };
+    Order { via: Via::Comment(CommentId(by.id)), by, moment, merge: MergeWish::Default }
+}
+
+/// Nobody has reviewed, and nothing else is in the way.
+pub fn facts() -> Facts {
+    Facts {
+        opinions: Ok(Vec::new()),
+        merge_blockers: Ok(Vec::new()),
+        diverged: Ok(Vec::new()),
+        history: History::default(),
+        freeze: None,
+    }
+}

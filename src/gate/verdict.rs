@@ -1,5 +1,8 @@
-//! May this root be applied, or skipped? The answer lists every unmet condition; none means yes.
+//! May this root be applied? The answer lists every unmet condition; none means yes.
 
+use serde::{Deserialize, Serialize};
+
+use super::access::Denial;
 use super::approval::{Coverage, Opinion, Question};
 use super::entry::{Entry, Order, Origin, SavedPlan, Stage, Wait, code_digest};
 use super::freeze::Freeze;
@@ -9,7 +12,7 @@ use super::ledger::{Ledger, Peer, Problem};
 use super::locks::Standing;
 use super::outcome::StateHome;
 use crate::config::{ApprovalScope, Requirement};
-use crate::model::{RepoPath, RootId};
+use crate::model::{RepoPath, RootId, Verb};
 use crate::roots::Role;
 
 /// The answer to a question put to the forge or to git, or why there is none.
@@ -26,7 +29,8 @@ pub struct Facts {
     pub freeze: Option<Freeze>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Unmet {
     Closed,
     /// The subject has a [`super::Problem`].
@@ -63,7 +67,17 @@ pub enum Unmet {
     StateInCheckout,
     /// The command was written before this plan was on show.
     NotShown,
-    NoWriteAccess(String),
+    Denied(Denial),
+    /// This command is queued or running on it.
+    Busy(Verb),
+    /// Its code changed while a chore was queued.
+    CodeChanged,
+    /// `--restrict-file-list`
+    OutsideDiff,
+    /// `--disable-apply-all`
+    Untargeted,
+    /// `--disable-unlock-label`
+    UnlockLabel(String),
     /// These guards have findings that are not waived.
     Guarded(Vec<String>),
     Unapproved,
@@ -84,20 +98,13 @@ pub fn may_apply(ledger: &Ledger, entry: &Entry, order: &Order, facts: &Facts) -
     unmet
 }
 
-pub fn may_skip(ledger: &Ledger, entry: &Entry, order: &Order, facts: &Facts) -> Vec<Unmet> {
-    let mut unmet = ledger.obstacles();
-    if matches!(entry.stage, Stage::Applying(..)) {
-        unmet.push(Unmet::BeingApplied);
-    }
-    unmet.extend(code_approval(ledger, entry, order, facts));
-    unmet
-}
-
-/// For commands on a root that often has no plan, the approval is judged on the code alone.
-pub(super) fn code_approval(
+/// For what is done to a root that often has no plan, an approval is judged on the code alone.
+/// `is_authors` is whether the author asked for it.
+pub(super) fn unmet_on_code(
     ledger: &Ledger,
     entry: &Entry,
-    order: &Order,
+    requirements: &[Requirement],
+    is_authors: bool,
     facts: &Facts,
 ) -> Vec<Unmet> {
     let Ok(sight) = &ledger.summary.sight else { return vec![Unmet::Unapproved] };
@@ -106,7 +113,7 @@ pub(super) fn code_approval(
         ApprovalScope::Plan | ApprovalScope::Commit => Coverage::Code(&code),
         ApprovalScope::Any => Coverage::Anything,
     };
-    approval(ledger, entry, order, coverage, facts)
+    unmet_among(requirements, &question(ledger, entry, coverage, is_authors), entry, facts)
 }
 
 impl Ledger {
@@ -123,6 +130,7 @@ impl Ledger {
 
 fn applicable_plan<'a>(entry: &'a Entry, order: &Order) -> Result<&'a SavedPlan, Unmet> {
     match (&entry.stage, entry.lacks()) {
+        _ if let Some(chore) = &entry.chore => Err(Unmet::Busy(chore.work.verb())),
         _ if entry.sequence.promise.is_some() => Err(Unmet::BeingApplied),
         (Stage::Planned(plan), _) => Ok(plan),
         (Stage::Applying(plan, apply), _) if apply.order == *order && !entry.is_being_applied() => {
@@ -184,45 +192,50 @@ fn plan_conditions(
     }
     let guards: Vec<String> = entry.blocking_guards().map(|guard| guard.name.clone()).collect();
     unmet.extend((!guards.is_empty()).then_some(Unmet::Guarded(guards)));
-    for requirement in entry.requirements() {
-        unmet.extend(match requirement {
-            Requirement::Approved => {
-                // The diff says nothing of arguments or of roots outside it; only the plan does.
-                let in_diff = plan.attempt.args.is_empty()
-                    && entry.origin == Origin::Diff
-                    && entry.root.role == Role::Live;
-                let coverage = match entry.root.config.approval_scope {
-                    ApprovalScope::Commit if in_diff => Coverage::Code(&fingerprint.code),
-                    ApprovalScope::Commit | ApprovalScope::Plan => Coverage::Plan(&fingerprint),
-                    ApprovalScope::Any => Coverage::Anything,
-                };
-                approval(ledger, entry, order, coverage, facts)
-            }
-            Requirement::Mergeable => judge(&facts.merge_blockers, |blockers| {
-                (!blockers.is_empty()).then(|| Unmet::NotMergeable(blockers.clone()))
-            }),
-            // It is destroyed as it was applied, whatever the base has done since.
-            Requirement::Undiverged if entry.origin == Origin::Removed => Vec::new(),
-            Requirement::Undiverged => judge(&facts.diverged, |roots| {
-                roots.contains(&entry.root.id).then_some(Unmet::Diverged)
-            }),
-        });
-    }
+    // The diff says nothing of arguments or of roots outside it; only the plan does.
+    let in_diff = plan.attempt.args.is_empty()
+        && entry.origin == Origin::Diff
+        && entry.root.role == Role::Live;
+    let coverage = match entry.root.config.approval_scope {
+        ApprovalScope::Commit if in_diff => Coverage::Code(&fingerprint.code),
+        ApprovalScope::Commit | ApprovalScope::Plan => Coverage::Plan(&fingerprint),
+        ApprovalScope::Any => Coverage::Anything,
+    };
+    let question = question(ledger, entry, coverage, ledger.is_authors(order));
+    unmet.extend(unmet_among(&entry.requirements(), &question, entry, facts));
     unmet
 }
 
-fn approval(
-    ledger: &Ledger,
+fn question<'a>(
+    ledger: &'a Ledger,
+    entry: &'a Entry,
+    coverage: Coverage<'a>,
+    is_authors: bool,
+) -> Question<'a> {
+    let self_approved = entry.root.config.self_approval && is_authors;
+    Question { root: &entry.root.id, coverage, author: &ledger.mr().author, self_approved }
+}
+
+fn unmet_among(
+    requirements: &[Requirement],
+    approval: &Question,
     entry: &Entry,
-    order: &Order,
-    coverage: Coverage<'_>,
     facts: &Facts,
 ) -> Vec<Unmet> {
-    let author = &ledger.mr().author;
-    let is_author = order.via.is_comment() && order.by.id == author.id;
-    let self_approved = entry.root.config.self_approval && is_author;
-    let question = Question { root: &entry.root.id, coverage, author, self_approved };
-    judge(&facts.opinions, |opinions| question.unmet(opinions, &facts.history))
+    let unmet = |requirement: &Requirement| match requirement {
+        Requirement::Approved => {
+            judge(&facts.opinions, |opinions| approval.unmet(opinions, &facts.history))
+        }
+        Requirement::Mergeable => judge(&facts.merge_blockers, |blockers| {
+            (!blockers.is_empty()).then(|| Unmet::NotMergeable(blockers.clone()))
+        }),
+        // It is destroyed as it was applied, whatever the base has done since.
+        Requirement::Undiverged if entry.origin == Origin::Removed => Vec::new(),
+        Requirement::Undiverged => judge(&facts.diverged, |roots| {
+            roots.contains(&entry.root.id).then_some(Unmet::Diverged)
+        }),
+    };
+    requirements.iter().flat_map(unmet).collect()
 }
 
 /// A failed lookup is a refusal.

@@ -10,9 +10,11 @@ mod object;
 mod path;
 mod repo;
 mod root;
+mod state_edit;
 mod state_lock;
 mod status;
 mod subject;
+mod verb;
 mod version;
 
 pub use currency::Currency;
@@ -27,9 +29,11 @@ pub use object::{CommitId, ObjectId, Revision};
 pub use path::RepoPath;
 pub use repo::{Host, Repo};
 pub use root::{RootId, StateKey, Workspace};
+pub use state_edit::{Address, StateChange, StateEdit};
 pub use state_lock::{LockId, StateLock};
 pub use status::{Status, StatusState};
 pub use subject::{SubjectKind, Via};
+pub use verb::Verb;
 pub use version::{Constraint, Version};
 
 /// Text that is not the kind of value it was given as.

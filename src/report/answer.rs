@@ -2,25 +2,16 @@
 
 use jiff::Timestamp;
 
-use super::markdown::{bullets, code, list, paragraphs, prose};
-use super::{Post, Reporter, head_exhibit, target};
+use super::markdown::{bullets, code, link, list, paragraphs, prose};
+use super::{Post, Reporter, head_exhibit};
 use crate::command::{Mistake, Target, help};
 use crate::config::Guard;
-use crate::gate::{Cancelled, Expiry, Ledger, NoMatch, Stage, Unlocked, Unmet, Waiving};
-use crate::model::{CommentId, RootId, Via};
+use crate::gate::{
+    Cancelled, Denial, Entry, Expiry, Ledger, MOST_ROOTS, NoMatch, Stage, Unlocked, Unmet, Waiving,
+};
+use crate::model::{CommentId, RootId, Verb, Via};
 
 const ROOM: usize = 25_000;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Verb {
-    Plan,
-    Apply,
-    Skip,
-    Unlock,
-    Cancel,
-    ForceUnlock,
-    Waive,
-}
 
 /// What came of a command that reached the ledger.
 #[derive(Debug, Clone, PartialEq)]
@@ -40,18 +31,23 @@ pub enum Answer {
     Waived(Vec<(RootId, Guard, Waiving)>),
     Unlocked(Vec<(RootId, Unlocked)>),
     Cancelled(Vec<(RootId, Cancelled)>),
+    Versions(Vec<RootId>),
+    /// For `--verbose`.
+    Logs(Vec<RootId>),
+    Several(Vec<Answer>),
 }
 
-impl Verb {
-    fn refusal(self) -> &'static str {
-        match self {
-            Self::Plan => "**Not planned:**",
-            Self::Apply => "**Not applied:**",
-            Self::Skip => "**Not skipped:**",
-            Self::Unlock | Self::ForceUnlock => "**Not unlocked:**",
-            Self::Waive => "**Not waived:**",
-            Self::Cancel => "**Not cancelled:**",
-        }
+pub(super) fn refusal(verb: Verb) -> &'static str {
+    match verb {
+        Verb::Plan => "**Not planned:**",
+        Verb::Apply => "**Not applied:**",
+        Verb::Skip => "**Not skipped:**",
+        Verb::Unlock | Verb::ForceUnlock => "**Not unlocked:**",
+        Verb::Waive => "**Not waived:**",
+        Verb::Cancel => "**Not cancelled:**",
+        Verb::Import => "**Not imported:**",
+        Verb::StateRm => "**Not removed:**",
+        Verb::Version => "**No version:**",
     }
 }
 
@@ -60,8 +56,8 @@ fn reply(to: impl std::fmt::Display, text: &str) -> Post {
 }
 
 impl Reporter {
-    pub fn help(&self, to: CommentId) -> Post {
-        reply(to, &help(&self.command_prefix))
+    pub fn help(&self, to: CommentId, verbs: &[Verb]) -> Post {
+        reply(to, &help(&self.command_prefix, verbs))
     }
 
     pub fn mistake(&self, to: CommentId, mistake: &Mistake) -> Post {
@@ -75,14 +71,8 @@ impl Reporter {
         )
     }
 
-    pub fn no_write_access(&self, to: CommentId, login: &str) -> Post {
-        reply(
-            to,
-            &format!(
-                "**Nothing was run.** Commands need write access to this repository, and {} does not have it.",
-                code(login)
-            ),
-        )
+    pub fn denied(&self, to: CommentId, denial: &Denial) -> Post {
+        reply(to, &format!("**Nothing was run.** {}", self.denial(denial)))
     }
 
     pub fn fault(&self, to: CommentId, cause: &str) -> Post {
@@ -128,24 +118,28 @@ impl Reporter {
 
     /// `ledger` is as the command left it.
     pub fn answer(&self, to: Via, ledger: &Ledger, answer: &Answer) -> Post {
-        let text = match answer {
+        let shows_head = |it: &Answer| *it == Answer::UnseenHead;
+        let shows_head = match answer {
+            Answer::Several(parts) => parts.iter().any(shows_head),
+            one => shows_head(one),
+        };
+        let exhibits = Vec::from_iter(head_exhibit(ledger).filter(|_| shows_head));
+        Post { exhibits, ..reply(to, &self.words_of(ledger, answer)) }
+    }
+
+    fn words_of(&self, ledger: &Ledger, answer: &Answer) -> String {
+        match answer {
             Answer::Stopped(verb, unmet) => {
                 let reasons = unmet.iter().map(|why| self.unmet(ledger, None, why));
-                format!("{} {}", verb.refusal(), reasons.collect::<Vec<_>>().join(" "))
+                format!("{} {}", refusal(*verb), reasons.collect::<Vec<_>>().join(" "))
             }
             Answer::NoMatch(verb, wanted, no_match) => no_such_root(*verb, wanted, no_match),
             Answer::NothingToDo(verb) => self.nothing_to_do(ledger, *verb),
-            Answer::UnseenHead => {
-                let text = format!(
-                    "**Not planned:** this fork's head is {}, which was not on show when you commented. \
-                     A plan runs its code, so read that commit, then ask again.",
-                    code(ledger.mr().head.short())
-                );
-                return Post {
-                    exhibits: head_exhibit(ledger).into_iter().collect(),
-                    ..reply(to, &text)
-                };
-            }
+            Answer::UnseenHead => format!(
+                "**Not planned:** this fork's head is {}, which was not on show when you commented. \
+                 A plan runs its code, so read that commit, then ask again.",
+                code(ledger.mr().head.short())
+            ),
             Answer::Planning { roots, refused } => self.planning(ledger, roots, refused),
             Answer::Refused(verb, refused) => self.refusals(ledger, *verb, refused),
             Answer::Skipped(root) => {
@@ -157,8 +151,10 @@ impl Reporter {
             Answer::Waived(results) => self.waived(results),
             Answer::Unlocked(roots) => self.unlocked(roots),
             Answer::Cancelled(roots) => cancelled(roots),
-        };
-        reply(to, &text)
+            Answer::Versions(roots) => versions(ledger, roots),
+            Answer::Logs(roots) => self.logs(ledger, roots),
+            Answer::Several(parts) => paragraphs(parts.iter().map(|it| self.words_of(ledger, it))),
+        }
     }
 
     fn nothing_to_do(&self, ledger: &Ledger, verb: Verb) -> String {
@@ -166,7 +162,7 @@ impl Reporter {
             Verb::Apply if ledger.affected().next().is_some() => {
                 "**Nothing to apply:** every root is applied, skipped or without changes.".into()
             }
-            Verb::Plan | Verb::Apply | Verb::Skip | Verb::ForceUnlock => format!(
+            Verb::Plan | Verb::Apply | Verb::Skip | Verb::ForceUnlock | Verb::Import | Verb::StateRm | Verb::Version => format!(
                 "**No root is affected** by this merge request. To plan one anyway, comment {}.",
                 self.command("plan -d DIR")
             ),
@@ -174,6 +170,15 @@ impl Reporter {
             Verb::Unlock => "**Nothing to unlock:** there is no lock or plan here.".into(),
             Verb::Cancel => "**Nothing to cancel:** nothing is queued or running.".into(),
         }
+    }
+
+    fn logs(&self, ledger: &Ledger, roots: &[RootId]) -> String {
+        let log = |root: &RootId| {
+            let entry = ledger.entries.get(root)?;
+            let run = entry.chore.as_ref().map(|chore| &chore.run).or(entry.latest_run())?;
+            Some(link(&code(root), &self.run_url(run)))
+        };
+        sentence(list(roots.iter().filter_map(log), 25), |logs| format!("**Logs:** {logs}."))
     }
 
     fn planning(
@@ -203,7 +208,12 @@ impl Reporter {
     }
 
     /// Roots that are refused for the same reasons are named together.
-    fn refusals(&self, ledger: &Ledger, verb: Verb, refused: &[(RootId, Vec<Unmet>)]) -> String {
+    pub(super) fn refusals(
+        &self,
+        ledger: &Ledger,
+        verb: Verb,
+        refused: &[(RootId, Vec<Unmet>)],
+    ) -> String {
         let mut groups: Vec<(&[Unmet], Vec<&RootId>)> = Vec::new();
         for (root, unmet) in refused {
             match groups.iter_mut().find(|(known, _)| *known == unmet.as_slice()) {
@@ -216,7 +226,7 @@ impl Reporter {
             let only = if let [root] = roots.as_slice() { Some(*root) } else { None };
             let reasons = bullets(unmet.iter().map(|why| self.unmet(ledger, only, why)), share);
             paragraphs([
-                format!("{} {}", verb.refusal(), list(roots.iter().map(code), share / 300)),
+                format!("{} {}", refusal(verb), list(roots.iter().map(code), share / 300)),
                 reasons,
             ])
         };
@@ -244,7 +254,7 @@ impl Reporter {
             }),
             sentence(with(&[Unlocked::KeptUnderApply]), |roots| {
                 format!(
-                    "**Not unlocked:** {roots}, where an apply is running. Ask again when it has ended."
+                    "**Not unlocked:** {roots}, whose state is being written. Ask again when it has ended."
                 )
             }),
         ])
@@ -257,15 +267,27 @@ fn cancelled(roots: &[(RootId, Cancelled)]) -> String {
     };
     paragraphs([
         sentence(with(Cancelled::Plan), |roots| format!("**Cancelled** the plan of {roots}.")),
-        sentence(with(Cancelled::QueuedApply), |roots| {
-            format!("**Cancelled** the apply of {roots} before it started.")
-        }),
-        sentence(with(Cancelled::RunningApply), |roots| {
-            format!(
-                "**Interrupting** the apply of {roots}. The engine saves its state first; its result will follow."
-            )
-        }),
+        paragraphs(Verb::ALL.map(|verb| {
+            sentence(with(Cancelled::Queued(verb)), |roots| {
+                format!("**Cancelled** the {verb} of {roots} before it started.")
+            })
+        })),
+        paragraphs(Verb::ALL.map(|verb| {
+            sentence(with(Cancelled::Running(verb)), |roots| {
+                format!(
+                    "**Interrupting** the {verb} of {roots}. The engine saves its state first; its result will follow."
+                )
+            })
+        })),
     ])
+}
+
+fn versions(ledger: &Ledger, roots: &[RootId]) -> String {
+    let version = |root: &RootId| match ledger.get(root).and_then(Entry::plan) {
+        Some(plan) => format!("{}: {}", code(root), prose(&plan.result.engine.to_string())),
+        None => format!("{}: no plan", code(root)),
+    };
+    paragraphs(["**The engine of each plan:**", &bullets(roots.iter().map(version), ROOM)])
 }
 
 fn sentence(roots: String, about: impl FnOnce(String) -> String) -> String {
@@ -273,12 +295,32 @@ fn sentence(roots: String, about: impl FnOnce(String) -> String) -> String {
 }
 
 fn no_such_root(verb: Verb, wanted: &Target, no_match: &NoMatch) -> String {
-    let (problem, mut roots) = match no_match {
-        NoMatch::Unknown(roots) => ("no root", roots.iter().map(target).collect::<Vec<_>>()),
-        NoMatch::Ambiguous(roots) => ("more than one root", roots.iter().map(target).collect()),
+    let choices = |roots: &[RootId]| {
+        let mut roots = Vec::from_iter(roots.iter().map(Target::of));
+        roots.sort_by_cached_key(|it| strsim::levenshtein(&it.to_string(), &wanted.to_string()));
+        sentence(list(roots.iter().map(code), 10), |roots| format!(" Choose from {roots}."))
     };
-    roots.sort_by_cached_key(|root| strsim::levenshtein(&root.to_string(), &wanted.to_string()));
-    let choices =
-        sentence(list(roots.iter().map(code), 10), |roots| format!(" Choose from {roots}."));
-    format!("{} {} names {problem}.{choices}", verb.refusal(), code(wanted))
+    let problem = match no_match {
+        NoMatch::Unknown(roots) => format!("names no root.{}", choices(roots)),
+        NoMatch::Ambiguous(roots) if *wanted == Target::All => {
+            return format!(
+                "{} `{verb}` takes one root at a time.{}",
+                refusal(verb),
+                choices(roots)
+            );
+        }
+        NoMatch::Ambiguous(roots) => format!("names more than one root.{}", choices(roots)),
+        NoMatch::BadPattern => "names no root, and is not a valid pattern.".into(),
+        NoMatch::RegexpsOff => {
+            "names no root. It is a pattern only on a server with `--enable-regexp-cmd`.".into()
+        }
+        NoMatch::Prefix(prefixes) => format!(
+            "fits several roots, so it and they must start with one of `allowed_regexp_prefixes`: {}.",
+            list(prefixes.iter().map(code), 10)
+        ),
+        NoMatch::TooMany => {
+            format!("would bring this merge request past {MOST_ROOTS} roots. Narrow it.")
+        }
+    };
+    format!("{} {} {problem}", refusal(verb), code(wanted))
 }

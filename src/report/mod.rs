@@ -2,6 +2,7 @@
 
 mod answer;
 mod cost;
+mod denial;
 mod diff;
 mod disclosure;
 mod graph;
@@ -13,6 +14,7 @@ mod overview;
 mod post;
 mod result;
 mod root_comment;
+mod state_edit;
 mod state_lock;
 mod statuses;
 #[cfg(test)]
@@ -24,7 +26,7 @@ use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 
-pub use answer::{Answer, Verb};
+pub use answer::Answer;
 pub use graph::mermaid;
 pub use statuses::{disown, reconcile_statuses, retire};
 pub use unrun::Unrun;
@@ -112,6 +114,10 @@ impl Reporter {
         [MARKER, &self.external_url, &self.command_prefix].iter().any(|own| own.contains(text))
     }
 
+    pub fn is_own_status(&self, name: &str) -> bool {
+        name.strip_prefix(&self.status_prefix).is_some_and(|rest| rest.starts_with('/'))
+    }
+
     fn run_url(&self, run: &RunId) -> String {
         format!("{}/jobs/{run}", self.external_url)
     }
@@ -121,23 +127,12 @@ impl Reporter {
     }
 
     fn command_on(&self, verb: &str, root: &RootId) -> String {
-        self.command(&format!("{verb} {}", target(root)))
-    }
-}
-
-/// The flags that name exactly this root.
-fn target(root: &RootId) -> Target {
-    match &root.name {
-        Some(name) => Target::Name(name.clone()),
-        None => Target::Place {
-            dir: root.dir.clone(),
-            workspace: (!root.workspace.is_default()).then(|| root.workspace.clone()),
-        },
+        self.command(&format!("{verb} {}", Target::of(root)))
     }
 }
 
 fn plan_exhibit(entry: &Entry) -> Exhibit {
-    Exhibit::Plan(entry.root.id.clone(), entry.fingerprint())
+    Exhibit::Plan(entry.root.id.clone(), entry.exhibit())
 }
 
 /// For a comment that names the head of an untrusted fork.

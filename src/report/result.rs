@@ -1,12 +1,12 @@
-//! How an apply or an unlocking ended. Each is a new comment, and is never overwritten.
+//! How an apply or a chore ended. Each is a new comment, and is never overwritten.
 
 use super::disclosure::Disclosure;
 use super::markdown::{bullets, code, folded, link, paragraphs};
 use super::{Post, Reporter, words};
-use crate::gate::{End, Failure, Ledger, Notice, Step};
+use crate::gate::{End, Failure, Ledger, Notice};
 use crate::model::RootId;
 
-const OUTPUT_ROOM: usize = 20_000;
+pub(super) const OUTPUT_ROOM: usize = 20_000;
 
 impl Reporter {
     pub fn result(&self, ledger: &Ledger, notice: &Notice) -> Post {
@@ -32,6 +32,10 @@ impl Reporter {
                 }
             }
             End::Unlocking { run, result } => self.unlocking(root, result, ledger, run),
+            End::Edited { run, edit, result } => self.edited(ledger, notice, run, edit, result),
+            End::NotBegun(verb, unmet) => {
+                self.refusals(ledger, *verb, &[(root.clone(), unmet.clone())])
+            }
             End::Refused(unmet) => paragraphs([
                 format!("**Not applied:** {}", code(root)),
                 bullets(unmet.iter().map(|why| self.unmet(ledger, Some(root), why)), OUTPUT_ROOM),
@@ -63,9 +67,9 @@ impl Reporter {
     }
 }
 
-fn extent(failure: &Failure) -> String {
+pub(super) fn extent(failure: &Failure) -> String {
     match failure.step {
-        Step::Apply => "Some of its changes may have been made.".into(),
+        step if step.writes_state() => "Some of its changes may have been made.".into(),
         earlier => format!("It stopped in {earlier}, before any change was made."),
     }
 }

@@ -3,6 +3,7 @@
 use super::Reporter;
 use super::disclosure::Disclosure;
 use super::markdown::{code, link, paragraphs};
+use crate::command::Target;
 use crate::gate::{Failure, Ledger, LockFinding};
 use crate::model::{RootId, RunId, StateLock};
 
@@ -23,7 +24,7 @@ impl Reporter {
         format!(
             "🔒 **The state is locked** with {}. If nothing is working on it any more, clear it with {}.",
             describe(lock),
-            self.command(&format!("force-unlock {} {}", super::target(root), lock.id))
+            self.command(&format!("force-unlock {} {}", Target::of(root), lock.id))
         )
     }
 

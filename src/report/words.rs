@@ -2,6 +2,7 @@
 
 use super::Reporter;
 use super::markdown::{bullets, code, count, list, paragraphs, peer, prose};
+use crate::command::Target;
 use crate::config::Requirement;
 use crate::gate::locks::Taken;
 use crate::gate::{
@@ -75,7 +76,9 @@ fn short_wait(wait: &Wait) -> &'static str {
         Wait::Cancelled => "cancelled",
         Wait::Expired(_) => "expired",
         Wait::Draft => "draft",
-        Wait::AutoplanOff => "autoplan is off",
+        Wait::AutoplanOff | Wait::AutoplanDisabled | Wait::AutoplanLabel(_) => "autoplan is off",
+        Wait::Requirements(_) => "a requirement is not met",
+        Wait::StateEdit => "its state is being changed",
         Wait::TooManyRoots { .. } => "too many roots",
         Wait::ApplyElsewhere(_) => "another apply is running",
     }
@@ -179,6 +182,18 @@ impl Reporter {
             ),
             Wait::Draft => format!("This is a draft. Mark it as ready, or comment {plan}."),
             Wait::AutoplanOff => format!("The repo file turns `autoplan` off. Comment {plan}."),
+            Wait::AutoplanDisabled => format!("This server plans only when asked. Comment {plan}."),
+            Wait::AutoplanLabel(label) => {
+                format!(
+                    "The label {} turns autoplan off. Remove it, or comment {plan}.",
+                    code(label)
+                )
+            }
+            Wait::Requirements(unmet) => format!(
+                "{} It is looked at again on a review, a push or {plan}.",
+                Vec::from_iter(unmet.iter().map(|why| self.unmet(ledger, root, why))).join(" ")
+            ),
+            Wait::StateEdit => "Its state is being changed. It is planned when that ends.".into(),
             Wait::TooManyRoots { limit } => {
                 format!("The server rule `autoplan_max_roots` allows only {limit}. Comment {plan}.")
             }
@@ -192,7 +207,7 @@ impl Reporter {
     }
 
     pub(super) fn skip_command(&self, root: &RootId) -> String {
-        self.command(&format!("skip {} REASON", super::target(root)))
+        self.command(&format!("skip {} REASON", Target::of(root)))
     }
 
     pub(super) fn queue(&self, taken: &Taken) -> String {
@@ -302,7 +317,12 @@ impl Reporter {
             Unmet::Preview => "Its plan is only a preview.".into(),
             Unmet::StateInCheckout => STATE_IN_CHECKOUT.into(),
             Unmet::NotShown => "This plan was not on show when the comment was written. Read it, then ask again.".into(),
-            Unmet::NoWriteAccess(login) => format!("{} does not have write access to this repository.", code(login)),
+            Unmet::Denied(denial) => self.denial(denial),
+            Unmet::Busy(verb) => format!("An earlier `{verb}` is queued or running on its state. Ask again when that has ended."),
+            Unmet::CodeChanged => "Its code changed before the command could start. Read the change, then ask again.".into(),
+            Unmet::OutsideDiff => "This merge request does not affect it, and the server has `--restrict-file-list`.".into(),
+            Unmet::Untargeted => format!("The server has `--disable-apply-all`. Name a root, as in {}.", self.command("apply -d DIR")),
+            Unmet::UnlockLabel(label) => format!("The label {} keeps this merge request's locks. Remove it, then ask again.", code(label)),
             Unmet::Guarded(guards) => format!(
                 "It is blocked by {}. Its comment says why, and who can waive that with {}.",
                 list(guards.iter().map(code), 10),
@@ -312,7 +332,7 @@ impl Reporter {
                 For a team of one, the server rule `self_approval` lets the author's own command count."
                 .into(),
             Unmet::ApprovedSomethingElse(by) => format!(
-                "The approval by {} was not given on these changes. Read the plan, and approve again.",
+                "The approval by {} was not given on these changes. Read them, and approve again.",
                 people(by)
             ),
             Unmet::ChangesRequested(by) => format!("Changes are requested by {}.", people(by)),
@@ -320,7 +340,7 @@ impl Reporter {
                 format!("The merge request is not mergeable: {}.", list(blockers.iter().map(|blocker| prose(blocker)), 5))
             }
             Unmet::Diverged => format!(
-                "Its plan lacks changes that {} has since had (`undiverged`). Merge or rebase, and push.",
+                "It lacks changes that {} has since had (`undiverged`). Merge or rebase, and push.",
                 code(&ledger.mr().base_branch)
             ),
             Unmet::LookupFailed(cause) => format!("A requirement could not be checked: {}. Ask again.", prose(cause)),

@@ -20,6 +20,7 @@ mod links;
 mod names;
 mod order;
 mod reason;
+mod requested;
 mod selection;
 mod state;
 mod strays;
@@ -54,6 +55,8 @@ pub struct Context<'a> {
     pub environment: &'a BTreeMap<String, String>,
     /// What each [`Role::Workspaces`] root last found in its backend.
     pub workspaces: &'a [(RootId, Vec<Workspace>)],
+    /// The places that comments have asked to have planned.
+    pub requested: &'a [RootId],
 }
 
 #[derive(Debug, Default)]

@@ -11,7 +11,9 @@ use super::kinds::{self, Skip};
 use super::library::Library;
 use super::order::{self, Index};
 use super::reason::{Cause, MAX_REASONS};
-use super::{Context, Reason, Role, Survey, SurveyError, Tree, discover, environments, strays};
+use super::{
+    Context, Reason, Role, Survey, SurveyError, Tree, discover, environments, requested, strays,
+};
 use crate::config::{Origin, Project, RepoConfig, Site, check_references};
 use crate::model::{Distribution, RepoPath, RootId};
 
@@ -45,8 +47,10 @@ pub fn survey(
     let var_files = strays::var_files(&mut head, &config, &others, &roots, &mut changes)?;
     roots.extend(deleted.into_iter().chain(modules));
     let unclaimed = strays::unclaimed(roots.iter().chain(&moved), context.rules, &mut changes);
+    let requested = requested::roots(&mut head, &config, &others, &roots, &mut changes)?;
 
-    let mut roots = Vec::from_iter(roots.into_iter().map(|it| it.root).chain(var_files));
+    let mut roots =
+        Vec::from_iter(roots.into_iter().map(|it| it.root).chain(var_files).chain(requested));
     roots.retain(|root| root.role == Role::Live || !root.reasons.is_empty());
     roots.sort_by(|a, b| a.id.cmp(&b.id));
     roots.dedup_by(|later, first| later.id == first.id);

@@ -30,6 +30,7 @@ mod script;
 mod secrets;
 mod session;
 mod spec;
+mod state_edit;
 mod state_lock;
 mod stop;
 mod strays;
@@ -71,6 +72,7 @@ pub async fn execute() -> Result<()> {
         Action::Plan { args, preview } => plan::run(&mut session, args, *preview).await,
         Action::Inspect => inspect::run(&mut session).await,
         Action::Apply { engine, .. } => apply::run(&mut session, engine).await,
+        Action::EditState(edit) => state_edit::run(&mut session, edit).await,
         Action::FindLock => state_lock::find(&mut session).await,
         Action::ForceUnlock(id) => state_lock::clear(&mut session, id).await,
     };

@@ -10,14 +10,17 @@ use crate::config::BackendSetting;
 use crate::gate::Action;
 
 pub fn check(spec: &Spec) -> Result<()> {
-    let args = match &spec.task.action {
-        Action::Plan { args, .. } => &args[..],
-        Action::Inspect | Action::FindLock | Action::ForceUnlock(_) | Action::Hooks(_) => &[],
-        // Its values come from the saved plan.
-        Action::Apply { .. } => return Ok(()),
-    };
+    // An apply's values come from the saved plan, and hooks have no root that a path could be from.
+    if matches!(spec.task.action, Action::Apply { .. } | Action::Hooks(_)) {
+        return Ok(());
+    }
     let config = &spec.task.root.config;
-    let given = args.iter().filter_map(|arg| arg.strip_prefix("-var-file="));
+    let given = spec.task.engine_args().iter().filter_map(|arg| arg.strip_prefix("-var-file="));
+    let is_listed = |file: &str| {
+        let mut dirs = spec.var_file_dirs.iter().filter_map(|dir| dir.canonicalize().ok());
+        file.starts_with('/') && dirs.any(|dir| stays_inside(Path::new(file), &dir))
+    };
+    let given = given.filter(|file| !is_listed(file));
     let backend =
         config.backend_config.iter().filter_map(|entry| match BackendSetting::of(entry) {
             BackendSetting::File(file) => Some(file),

@@ -33,6 +33,8 @@ static LOG_LEVEL: LazyLock<Regex> =
 pub enum Conclusion {
     NoChanges,
     Applied,
+    /// An `import` or a `state rm`, even a dry one.
+    Edited,
 }
 
 pub struct Output {
@@ -112,8 +114,13 @@ impl Output {
     }
 
     fn note_conclusion(&mut self, line: &str) {
-        let conclusions =
-            [("No changes. ", Conclusion::NoChanges), ("Apply complete! ", Conclusion::Applied)];
+        let conclusions = [
+            ("No changes. ", Conclusion::NoChanges),
+            ("Apply complete! ", Conclusion::Applied),
+            ("Import successful!", Conclusion::Edited),
+            ("Successfully removed ", Conclusion::Edited),
+            ("Would remove ", Conclusion::Edited),
+        ];
         let concluded = conclusions.into_iter().find(|(sign, _)| line.starts_with(sign));
         self.conclusion = concluded.map(|(_, conclusion)| conclusion).or(self.conclusion);
     }

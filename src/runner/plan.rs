@@ -187,7 +187,7 @@ impl PlanStage<'_> {
 }
 
 /// Asks the engine's own record of the backend, which has every override and setting applied.
-fn state_home(session: &Session<'_>, has_plan: bool) -> Result<StateHome> {
+pub fn state_home(session: &Session<'_>, has_plan: bool) -> Result<StateHome> {
     let spec = session.spec;
     let data = session.variable("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into());
     let data = spec.engine_dir().map(|dir| dir.join(data));

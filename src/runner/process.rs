@@ -66,7 +66,7 @@ impl Process {
         }
         let outcome = self.dir.outcome()?;
         if let (None, Some(session)) = (&outcome, self.dir.session()) {
-            let grace = if task.is_apply() { APPLY_GRACE } else { PLAN_GRACE };
+            let grace = if task.writes_state() { APPLY_GRACE } else { PLAN_GRACE };
             let is_wrapped = task.root.unit.is_some() || task.root.config.workflow.is_some();
             let depth = if is_wrapped { Depth::Within } else { Depth::Itself };
             strays::wind_up(session, &work.0, depth, grace).await;

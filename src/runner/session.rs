@@ -282,7 +282,7 @@ impl<'a> Session<'a> {
             .id()
             .and_then(|id| Pid::from_raw(id.try_into().ok()?))
             .ok_or(ErrorKind::NotFound)?;
-        let grace = if self.step == Step::Apply { APPLY_GRACE } else { PLAN_GRACE };
+        let grace = if self.step.writes_state() { APPLY_GRACE } else { PLAN_GRACE };
         let (mut stop, mut pause, began) = (None, TICK, Instant::now());
         loop {
             let [interrupt, terminate] = &mut self.signals;

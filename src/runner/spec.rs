@@ -36,6 +36,8 @@ pub struct Spec {
     pub variables: Vec<(String, String)>,
     /// The server's policies, which those steps may read.
     pub readable: Vec<PathBuf>,
+    /// Outside the repository, where a comment's `-var-file` may be.
+    pub var_file_dirs: Vec<PathBuf>,
     /// To be kept out of the log, along with whatever in the environment looks secret.
     pub secrets: Vec<String>,
     /// The server rules' regular expressions for more of them.

@@ -25,6 +25,8 @@ pub enum Job {
     },
     /// A queued apply has a slot, and is to be vetted.
     StartApply(RunId),
+    /// The same for a chore.
+    StartChore(RunId),
     RunFinished(RunId),
     /// Prices that its plans need have changed.
     Reprice,

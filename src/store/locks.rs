@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::{Tx, from_json, to_json};
 use crate::gate::locks::{Claim, Table};
@@ -70,10 +70,14 @@ impl Tx {
         Ok(None)
     }
 
-    /// Spends the plan, clears the run for launch, and wakes those whose plans that voids.
-    pub async fn start_apply(&mut self, subject: SubjectId, task: &Task) -> Result<()> {
-        let Action::Apply { plan, .. } = &task.action else {
-            bail!("run {} is not an apply", task.run)
+    /// Clears a vetted run for launch. One that writes is recorded, which spends its plan and wakes
+    /// those whose plans it voids.
+    pub async fn clear_run(&mut self, subject: SubjectId, task: &Task) -> Result<()> {
+        self.move_run(&task.run, "cleared").await?;
+        let plan = match &task.action {
+            Action::Apply { plan, .. } => plan,
+            _ if task.writes_state() => &task.run,
+            _ => return Ok(()),
         };
         sqlx::query(
             "INSERT INTO applies (plan_id, run_id, subject_id, state_key, is_running)
@@ -85,7 +89,6 @@ impl Tx {
         .bind(task.root.state.0.as_str())
         .execute(self.db())
         .await?;
-        self.move_run(&task.run, "cleared").await?;
         self.wake_watchers(subject, &task.root.state).await
     }
 

@@ -19,6 +19,7 @@ const PER_REPO: i64 = 8;
 pub enum Message {
     Comment(Post),
     Status { commit: CommitId, head_branch: String, status: Status },
+    Reaction { to: CommentId, emoji: String },
 }
 
 impl Message {
@@ -30,6 +31,7 @@ impl Message {
                 *body = marker.clone() + &secrets.redact(text);
             }
             Self::Status { status, .. } => status.description = secrets.redact(&status.description),
+            Self::Reaction { .. } => {}
         }
         message
     }
@@ -38,7 +40,7 @@ impl Message {
     fn priority(&self) -> i64 {
         match self {
             Self::Status { status, .. } if status.state != StatusState::Success => 0,
-            Self::Comment(_) => 1,
+            Self::Comment(_) | Self::Reaction { .. } => 1,
             Self::Status { .. } => 2,
         }
     }
@@ -61,8 +63,9 @@ pub struct Delivery {
 impl Tx {
     pub async fn send(&mut self, subject: &Subject, message: &Message) -> Result<()> {
         let (scope, name) = match message {
-            Message::Comment(post) => (subject.id.to_string(), &post.marker),
-            Message::Status { commit, status, .. } => (commit.to_string(), &status.name),
+            Message::Comment(post) => (subject.id.to_string(), post.marker.clone()),
+            Message::Reaction { to, .. } => (subject.id.to_string(), format!("reaction {to}")),
+            Message::Status { commit, status, .. } => (commit.to_string(), status.name.clone()),
         };
         sqlx::query(
             "INSERT INTO outbox (repo_id, scope, name, subject_id, message, priority)

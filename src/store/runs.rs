@@ -19,9 +19,9 @@ pub struct Run {
 #[derive(Debug, Clone, PartialEq)]
 pub enum RunState {
     Queued,
-    /// An apply that has a slot, while its requirements are read again.
+    /// An apply or a chore that has a slot, while its requirements are read again.
     Vetting,
-    /// An apply that has passed, and is about to be launched.
+    /// One that has passed, and is about to be launched.
     Cleared,
     Running,
     Finished(Outcome),
@@ -166,9 +166,10 @@ impl Store {
             let Some(id) = next else { return Ok(None) };
             let run = tx.run(&id).await?;
             let (seq, attempt) = tx.lease_run(&run).await?;
-            if run.state == RunState::Queued && run.task.is_apply() {
+            if run.state == RunState::Queued && run.task.is_vetted() {
                 tx.move_run(&id, "vetting").await?;
-                tx.enqueue(run.subject, &Job::StartApply(id)).await?;
+                let vet = if run.task.is_apply() { Job::StartApply } else { Job::StartChore };
+                tx.enqueue(run.subject, &vet(id)).await?;
                 tx.commit().await?;
                 continue;
             }

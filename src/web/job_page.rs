@@ -75,6 +75,7 @@ fn top(run: &Run) -> String {
         Action::Plan { .. } => "Plan",
         Action::Inspect | Action::FindLock => "Check",
         Action::ForceUnlock(_) => "Unlocking",
+        Action::EditState(_) => "Change to the state",
         Action::Apply { .. } => "Apply",
         Action::Hooks(_) => "Run",
     };

@@ -54,9 +54,35 @@ pub async fn is_in_team(api: &Api, (org, name): (&str, &str), user: &User) -> Re
     let Some(team) = teams.iter().find(|team| team.name.eq_ignore_ascii_case(name)) else {
         return Ok(false);
     };
-    let reply =
-        api.get(api.route(&["teams", &team.id.to_string(), "members", &user.login])).await?;
-    Ok(found(reply.json::<Account>())?.is_some_and(|member| member.id() == Some(user.id)))
+    team.has(api, user).await
+}
+
+/// A list with a gap could let someone through, so a team that we may not see fails it whole.
+pub async fn teams_of(api: &Api, org: &str, user: &User) -> Result<Vec<String>> {
+    // A person has none.
+    let teams: Option<Vec<Team>> = found(api.list(api.route(&["orgs", org, "teams"])).await)?;
+    let mut names = Vec::new();
+    for team in teams.unwrap_or_default() {
+        match team.has(api, user).await {
+            Err(ForgeError::Unauthorized(_)) => {
+                return Err(ForgeError::Unauthorized(format!(
+                    "Gitea does not show who is in the team {}; make the account behind \
+                     --gitea-token an owner of {org}",
+                    team.name
+                )));
+            }
+            is_member => names.extend(is_member?.then(|| format!("{org}/{}", team.name))),
+        }
+    }
+    Ok(names)
+}
+
+impl Team {
+    async fn has(&self, api: &Api, user: &User) -> Result<bool> {
+        let reply =
+            api.get(api.route(&["teams", &self.id.to_string(), "members", &user.login])).await?;
+        Ok(found(reply.json::<Account>())?.is_some_and(|member| member.id() == Some(user.id)))
+    }
 }
 
 fn writes(permission: &str) -> bool {

@@ -11,6 +11,7 @@ use async_trait::async_trait;
 use http::{HeaderMap, Method};
 use jiff::Timestamp;
 use secrecy::SecretString;
+use serde::de::IgnoredAny;
 use serde_json::json;
 use url::Url;
 
@@ -136,6 +137,29 @@ impl Forge for Gitea {
 
     async fn is_in_team(&self, repo: &Repo, team: &str, user: &User) -> Result<bool> {
         access::is_in_team(&self.api, super::team_of(repo, team), user).await
+    }
+
+    async fn teams_of(&self, repo: &Repo, user: &User, _: &[&str]) -> Result<Vec<String>> {
+        access::teams_of(&self.api, super::team_of(repo, "").0, user).await
+    }
+
+    async fn dismiss_approvals(&self, repo: &Repo, number: MrNumber) -> Result<()> {
+        let (history, number) = (self.review_history(repo, number).await?, number.to_string());
+        for review in history.iter().filter(|it| it.state == "APPROVED" && !it.dismissed) {
+            let route = ["pulls", &number, "reviews", &review.id.to_string(), "dismissals"];
+            let (url, body) =
+                (self.api.repo_route(repo, &route), json!({ "message": super::DISMISSAL }));
+            self.api.write::<IgnoredAny>(Method::POST, url, &body).await?;
+        }
+        Ok(())
+    }
+
+    async fn react(&self, repo: &Repo, _: MrNumber, to: CommentId, emoji: &str) -> Result<()> {
+        let url = self.api.repo_route(repo, &["issues", "comments", &to.to_string(), "reactions"]);
+        self.api
+            .write::<IgnoredAny>(Method::POST, url, &json!({ "content": emoji }))
+            .await
+            .map(drop)
     }
 
     async fn reviews(&self, repo: &Repo, number: MrNumber) -> Result<Vec<Review>> {

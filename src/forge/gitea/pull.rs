@@ -134,7 +134,7 @@ impl From<Pull> for MergeRequest {
 
 #[derive(Deserialize)]
 pub struct Submitted {
-    id: u64,
+    pub id: u64,
     /// Null when a team was asked to review.
     user: Option<Account>,
     pub state: String,

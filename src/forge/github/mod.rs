@@ -6,6 +6,7 @@ mod credentials;
 mod listings;
 mod protection;
 mod pull;
+mod teams;
 mod webhook;
 
 use async_trait::async_trait;
@@ -13,6 +14,7 @@ use http::{HeaderMap, Method};
 use jiff::Timestamp;
 use secrecy::SecretString;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::json;
 
 use self::api::Api;
@@ -152,6 +154,32 @@ impl Forge for GitHub {
         let route = ["orgs", org, "teams", &slug, "memberships", &user.login];
         let membership = found(self.api.get_beside::<Membership>(repo, &route).await)?;
         Ok(membership.is_some_and(|membership| membership.state == "active"))
+    }
+
+    async fn teams_of(&self, repo: &Repo, user: &User, _: &[&str]) -> Result<Vec<String>> {
+        teams::of(&self.api, repo, user).await
+    }
+
+    async fn dismiss_approvals(&self, repo: &Repo, number: MrNumber) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Given {
+            id: u64,
+            state: String,
+        }
+        let number = number.to_string();
+        let history: Vec<Given> = self.api.list(repo, &["pulls", &number, "reviews"]).await?;
+        for Given { id, .. } in history.iter().filter(|review| review.state == "APPROVED") {
+            let route = ["pulls", &number, "reviews", &id.to_string(), "dismissals"];
+            let body = json!({ "message": super::DISMISSAL });
+            self.api.write::<IgnoredAny>(Method::PUT, repo, &route, body).await?;
+        }
+        Ok(())
+    }
+
+    async fn react(&self, repo: &Repo, _: MrNumber, to: CommentId, emoji: &str) -> Result<()> {
+        let route = ["issues", "comments", &to.to_string(), "reactions"];
+        let body = json!({ "content": emoji });
+        self.api.write::<IgnoredAny>(Method::POST, repo, &route, body).await.map(drop)
     }
 
     async fn reviews(&self, repo: &Repo, number: MrNumber) -> Result<Vec<Review>> {

@@ -95,3 +95,16 @@ impl Endpoint for Versions<'_> {
         format!("projects/{}/merge_requests/{}/versions", self.0.id, self.1).into()
     }
 }
+
+/// The crate lacks this route too.
+pub struct ResetApprovals<'a>(pub &'a Repo, pub MrNumber);
+
+impl Endpoint for ResetApprovals<'_> {
+    fn method(&self) -> Method {
+        Method::PUT
+    }
+
+    fn endpoint(&self) -> Cow<'static, str> {
+        format!("projects/{}/merge_requests/{}/reset_approvals", self.0.id, self.1).into()
+    }
+}

@@ -22,6 +22,7 @@ use gitlab::api::projects::{Project, Projects};
 use gitlab::api::users::CurrentUser;
 use http::HeaderMap;
 use jiff::{SignedDuration, Timestamp};
+use serde::de::IgnoredAny;
 use tokio::sync::Mutex;
 
 use self::api::{Api, built};
@@ -40,7 +41,7 @@ use super::{
     Event, Forge, GitAccess, Listed, Listing, Posted, Result, StatusTarget, WebhookError, Webhooks,
     Written,
 };
-use crate::config::ForgeSettings;
+use crate::config::{CommandSettings, ForgeSettings, TeamGrants};
 use crate::model::{CommentId, Host, MergeRequest, MrNumber, Repo, Review, Status, User};
 
 const DEVELOPER: u32 = 30;
@@ -177,6 +178,32 @@ impl Forge for GitLab {
     async fn is_in_team(&self, _: &Repo, team: &str, user: &User) -> Result<bool> {
         let get = GroupMember { group: team, user: user.id };
         Ok(found(self.api.send(&get).await?.json::<Member>())?.is_some_and(|it| it.is_active()))
+    }
+
+    async fn teams_of(&self, repo: &Repo, user: &User, named: &[&str]) -> Result<Vec<String>> {
+        let mut groups = Vec::new();
+        for group in named {
+            groups.extend(self.is_in_team(repo, group, user).await?.then(|| group.to_string()));
+        }
+        Ok(groups)
+    }
+
+    fn team_grants<'a>(&self, settings: &'a CommandSettings) -> Option<&'a TeamGrants> {
+        settings.gitlab_group_allowlist.as_ref()
+    }
+
+    async fn dismiss_approvals(&self, repo: &Repo, number: MrNumber) -> Result<()> {
+        reviews::reset(self, repo, number).await
+    }
+
+    async fn react(&self, repo: &Repo, number: MrNumber, to: CommentId, emoji: &str) -> Result<()> {
+        let award = notes::awards::CreateMergeRequestNoteAward::builder()
+            .project(repo.id)
+            .merge_request(number.0)
+            .note(to.0)
+            .name(emoji)
+            .build();
+        self.api.send(&built(award)?).await?.json::<IgnoredAny>().map(drop)
     }
 
     async fn reviews(&self, repo: &Repo, number: MrNumber) -> Result<Vec<Review>> {

@@ -3,14 +3,15 @@
 use gitlab::api::projects::merge_requests::MergeRequestReviewers;
 use gitlab::api::projects::merge_requests::approvals::MergeRequestApprovals;
 use gitlab::api::users;
+use http::StatusCode;
 use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::GitLab;
-use super::api::{Versions, built};
+use super::api::{ResetApprovals, Versions, built};
 use super::merge_request::{Account, Note};
 use crate::forge::transport::found;
-use crate::forge::{Forge, Result};
+use crate::forge::{Forge, ForgeError, Result};
 use crate::model::{CommitId, MrNumber, Repo, Review, User, Verdict};
 
 const APPROVED: &str = "approved this merge request";
@@ -63,6 +64,19 @@ pub async fn read(forge: &GitLab, repo: &Repo, number: MrNumber) -> Result<Vec<R
         }
     }
     Ok(by_people)
+}
+
+pub async fn reset(forge: &GitLab, repo: &Repo, number: MrNumber) -> Result<()> {
+    let reply = forge.api.send(&ResetApprovals(repo, number)).await?;
+    match reply.status {
+        status if status.is_success() => Ok(()),
+        StatusCode::UNAUTHORIZED => Err(ForgeError::Rejected(
+            "GitLab lets only a project's or a group's token reset approvals; make --gitlab-token \
+             one, or drop --discard-approval-on-plan"
+                .into(),
+        )),
+        _ => Err(reply.error(Timestamp::now())),
+    }
 }
 
 async fn is_bot(forge: &GitLab, user: &User) -> Result<bool> {

@@ -8,6 +8,7 @@ mod order;
 mod paths;
 mod properties;
 mod repo_file;
+mod requested;
 mod scale;
 mod selection;
 mod states;
@@ -31,6 +32,7 @@ struct Files {
     flags: RootFlags,
     environment: BTreeMap<String, String>,
     workspaces: Vec<(RootId, Vec<Workspace>)>,
+    requested: Vec<RootId>,
 }
 
 #[derive(Default)]
@@ -145,6 +147,7 @@ impl Files {
             base_branch: Some("main"),
             environment: &self.environment,
             workspaces: &self.workspaces,
+            requested: &self.requested,
         })
     }
 

@@ -102,6 +102,7 @@ CREATE TABLE encryption_keys (
 );
 
 -- Every apply that ever started. The primary key is what makes a plan apply at most once.
+-- An `import` or a `state rm` counts as one, and has its run for a plan.
 CREATE TABLE applies (
     plan_id TEXT PRIMARY KEY,
     run_id TEXT NOT NULL UNIQUE,

@@ -17,7 +17,7 @@ async fn a_push_needs_a_fresh_approval(setup: Setup) {
     assert_snapshot!(mr.say("alice", "/apply").await, @r"
     **Not applied:** `envs/prod`
 
-    - The approval by `bob` was not given on these changes. Read the plan, and approve again.
+    - The approval by `bob` was not given on these changes. Read them, and approve again.
     ");
     assert!(world.applies().is_empty());
 

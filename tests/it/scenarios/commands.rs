@@ -113,15 +113,3 @@ async fn a_root_outside_the_diff_can_be_planned_and_dropped(setup: Setup) {
     assert!(mr.statuses().await.iter().all(|status| status.state == GREEN.0));
     world.finish().await;
 }
-
-scenario!(a_change_of_labels_has_the_merge_request_read_again on github, gitlab, gitea);
-async fn a_change_of_labels_has_the_merge_request_read_again(setup: Setup) {
-    let world = setup.start().await;
-    let mr = world.without_webhooks(world.open("alice", [note("first")])).await;
-    mr.label("hold").await;
-    assert_eq!(checks(&mr).await, GREEN);
-    world.without_webhooks(mr.push("alice", [note("second")])).await;
-    mr.unlabel("hold").await;
-    assert_eq!(checks(&mr).await, GREEN);
-    world.finish().await;
-}

@@ -20,7 +20,7 @@ done
 # shellcheck source=/dev/null
 [ ! -f "$home/witness" ] || . "$home/witness"
 
-case $step in plan | apply)
+case $step in plan | apply | import)
   # Terragrunt runs the engine in a copy below the unit, which may be a repository of its own.
   case $PWD in */.terragrunt-cache/*) work=${PWD%%/.terragrunt-cache/*} ;; esac
   dir=$(git -C "$work" rev-parse --show-prefix 2>/dev/null)

@@ -33,6 +33,7 @@ impl Engine {
 pub enum Step {
     Plan,
     Apply,
+    Import,
 }
 
 /// One start of an engine. It equals its directory, and the pair of its directory and the MR's head.

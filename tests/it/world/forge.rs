@@ -31,6 +31,8 @@ pub trait Forge: Send + Sync {
     async fn make_public(&self);
     /// Makes the team `platform`, with carol in it. A simulated forge has it from the start.
     async fn form_team(&self) {}
+    /// Lets the bot see who is in every team. On a simulated forge it does from the start.
+    async fn show_teams(&self) {}
     async fn protect(&self, branch: &str, protection: Protection);
     /// To be called after each `git push`.
     async fn pushed(&self, user: &str, branch: &Branch, commit: &str);
@@ -44,6 +46,7 @@ pub trait Forge: Send + Sync {
     async fn edit_comment(&self, comment: &Comment, text: &str);
     async fn delete_comment(&self, comment: &Comment);
     async fn comments(&self, mr: u64) -> Vec<Comment>;
+    async fn reactions(&self, comment: &Comment) -> Vec<String>;
 
     /// Reports as the other CI.
     async fn set_status(&self, mr: u64, commit: &str, name: &str, state: State);

@@ -228,6 +228,13 @@ impl Forge for Gitea {
         }
     }
 
+    async fn show_teams(&self) {
+        let teams = self.list("/orgs/acme/teams").await;
+        let owners = teams.iter().find(|team| team["name"] == "Owners").unwrap();
+        let path = format!("/teams/{}/members/{}", owners["id"], self.bot);
+        self.ask(ADMIN, Method::PUT, &path, Value::Null).await.unwrap();
+    }
+
     async fn protect(&self, branch: &str, protection: Protection) {
         if protection != Protection::default() {
             let rule = json!({
@@ -340,6 +347,12 @@ impl Forge for Gitea {
             body: text(&comment["body"]),
         };
         self.list(&format!("{REPO}/issues/{mr}/comments")).await.iter().map(read).collect()
+    }
+
+    async fn reactions(&self, comment: &Comment) -> Vec<String> {
+        let reactions =
+            self.list(&format!("{REPO}/issues/comments/{}/reactions", comment.id)).await;
+        reactions.iter().map(|reaction| text(&reaction["content"])).collect()
     }
 
     async fn set_status(&self, _mr: u64, commit: &str, name: &str, state: State) {

@@ -158,6 +158,10 @@ impl World {
         self.forge.form_team().await;
     }
 
+    pub async fn show_teams(&self) {
+        self.forge.show_teams().await;
+    }
+
     fn tip(&self, branch: &Branch) -> String {
         self.workbench.fetch(&self.forge.remote("carol", &branch.repo), &branch.name)
     }
@@ -178,6 +182,10 @@ impl World {
     /// Every `plan` that the engine was asked for, by directory and then by time.
     pub fn plans(&self) -> Vec<Call> {
         self.engines.calls("plan")
+    }
+
+    pub fn imports(&self) -> Vec<Call> {
+        self.engines.calls("import")
     }
 
     /// The state file of a root from the fixture or from [`root`]; empty when there is none.

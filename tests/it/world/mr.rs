@@ -121,6 +121,16 @@ impl Mr<'_> {
         self.world.forge.comments(self.number).await
     }
 
+    /// Each comment that has a reaction, and then that.
+    pub async fn reactions(&self) -> Vec<String> {
+        let mut all = Vec::new();
+        for comment in self.comments().await {
+            let emojis = self.world.forge.reactions(&comment).await;
+            all.extend(emojis.iter().map(|emoji| format!("{} :{emoji}:", comment.body)));
+        }
+        all
+    }
+
     /// The bot's replies and apply results that the scenario has not seen yet, joined.
     pub async fn replies(&self) -> String {
         let mut unread = self.comments().await;

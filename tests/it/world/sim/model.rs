@@ -29,6 +29,8 @@ pub struct Model {
     pub tokens: Vec<Token>,
     pub pulls: Vec<Pull>,
     pub notes: Vec<Note>,
+    /// The bot's, with the id of the note.
+    pub reactions: Vec<(u64, String)>,
     pub checks: Vec<Check>,
     pub pipelines: Vec<Pipeline>,
     /// What happened since webhooks were last sent.
@@ -89,6 +91,7 @@ pub struct Review {
     pub verdict: Verdict,
     pub commit: String,
     pub at: Timestamp,
+    pub is_dismissed: bool,
 }
 
 #[derive(Clone)]
@@ -248,7 +251,7 @@ impl Model {
     /// Each person's latest verdict.
     pub fn verdicts<'a>(&self, pull: &'a Pull) -> Vec<&'a Review> {
         let latest: BTreeMap<_, _> = pull.reviews.iter().map(|it| (it.user.id, it)).collect();
-        latest.into_values().collect()
+        latest.into_values().filter(|review| !review.is_dismissed).collect()
     }
 
     /// How many writers stand by `verdict`.

@@ -131,8 +131,14 @@ impl Forge for Sim {
         let user = self.user(user);
         self.update(|model| {
             let commit = model.pull(number).head().into();
-            let review =
-                Review { id: model.next_id(), user, verdict, commit, at: Timestamp::now() };
+            let review = Review {
+                id: model.next_id(),
+                user,
+                verdict,
+                commit,
+                at: Timestamp::now(),
+                is_dismissed: false,
+            };
             model.pull_mut(number).reviews.push(review.clone());
             model.events.push(Event::Reviewed { number, review });
         });
@@ -180,6 +186,11 @@ impl Forge for Sim {
         notes
             .map(|it| Comment { id: it.id, author: it.author.login.into(), body: it.body.clone() })
             .collect()
+    }
+
+    async fn reactions(&self, comment: &Comment) -> Vec<String> {
+        let reactions = self.model().reactions.clone().into_iter();
+        reactions.filter(|(note, _)| *note == comment.id).map(|(_, emoji)| emoji).collect()
     }
 
     async fn set_status(&self, number: u64, commit: &str, name: &str, state: State) {

@@ -24,6 +24,10 @@ enum Node<'a> {
     Scalar(Value),
     List(Vec<Node<'a>>),
     Query,
+    User(u64),
+    Organization,
+    Teams(Vec<&'static str>),
+    Team(&'static str),
     Repository,
     PullRequest(u64),
     Commit(String),
@@ -101,7 +105,9 @@ fn object(model: &Model, node: &Node, fields: &[Field]) -> Result<Map<String, Va
     let mut data = Map::new();
     for field in fields {
         match (field.arguments.get("on").and_then(Value::as_str), node) {
-            (Some("Commit"), Node::Commit(_)) | (Some("StatusContext"), Node::Status(_)) => {
+            (Some("Commit"), Node::Commit(_))
+            | (Some("Organization"), Node::Organization)
+            | (Some("StatusContext"), Node::Status(_)) => {
                 data.extend(object(model, node, &field.children)?);
             }
             (Some("CheckRun"), Node::Status(_)) => {}
@@ -125,6 +131,19 @@ fn resolve<'a>(model: &'a Model, node: &Node<'a>, field: &Field) -> Option<Node<
         {
             Node::Repository
         }
+        (Node::Query, "user") => Node::User(model.user(text("login")?)?.id),
+        (Node::User(id), "databaseId") => Node::Scalar(json!(id)),
+        (Node::Query, "repositoryOwner") if text("login")? == "acme" => Node::Organization,
+        (Node::Organization, "__typename") => Node::Scalar("Organization".into()),
+        (Node::Organization, "teams") => {
+            let logins = field.arguments.get("userLogins")?.as_array()?;
+            Node::Teams(Vec::from_iter(logins.contains(&json!("carol")).then_some("platform")))
+        }
+        (Node::Teams(teams), "nodes") => {
+            Node::List(teams.iter().copied().map(Node::Team).collect())
+        }
+        (Node::Teams(teams), "pageInfo") => Node::PageInfo { end: teams.len(), more: false },
+        (Node::Team(slug), "slug") => Node::Scalar(json!(slug)),
         (Node::Repository, "pullRequest") => Node::PullRequest(pull("number")?),
         (Node::Repository, "object") if model.has_commit(text("oid")?) => {
             Node::Commit(text("oid")?.into())

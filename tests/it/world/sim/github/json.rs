@@ -154,6 +154,7 @@ pub fn pull(model: &Model, pull: &Pull, mergeable_state: &str) -> Value {
 pub fn review(model: &Model, number: u64, review: &Review) -> Value {
     let (html, pull) = (page(model, number), api(model, &format!("pulls/{number}")));
     let state = match review.verdict {
+        _ if review.is_dismissed => "DISMISSED",
         Verdict::Approve => "APPROVED",
         Verdict::RequestChanges => "CHANGES_REQUESTED",
     };

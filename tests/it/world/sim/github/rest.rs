@@ -76,6 +76,12 @@ pub fn answer(model: &mut Model, request: &Request, path: &[&str]) -> Option<Ans
                 },
             )
         }),
+        ("POST", ["issues", "comments", id, "reactions"]) => {
+            model.find_note(id).map(|note| note.id).map(|note| react(model, note, &request.json()))
+        }
+        ("PUT", ["pulls", number, "reviews", id, "dismissals"]) => {
+            model.number(number).and_then(|number| dismiss(model, number, id))
+        }
         ("POST", ["statuses", commit]) => Some(status(model, commit, &request.json())),
         ("GET", ["collaborators", login, "permission"]) => {
             model.user(login).map(|user| permission(model, user))
@@ -110,6 +116,24 @@ fn pull(model: &mut Model, number: u64) -> Answer {
         pull,
         if examined { mergeable_state(model, pull) } else { "unknown" },
     ))
+}
+
+fn react(model: &mut Model, note: u64, fields: &Value) -> Answer {
+    model.reactions.push((note, fields["content"].as_str().unwrap_or_default().into()));
+    let reaction = json!({
+        "id": model.next_id(), "node_id": "REA_1", "user": json::user(model, model.bot()),
+        "content": fields["content"], "created_at": Timestamp::now(),
+    });
+    Answer::new(201, reaction)
+}
+
+fn dismiss(model: &mut Model, number: u64, id: &str) -> Option<Answer> {
+    let review = model.pull_mut(number).reviews.iter_mut().find(|it| it.id.to_string() == id)?;
+    if std::mem::replace(&mut review.is_dismissed, true) {
+        return Some(invalid(model, "state", "Can not dismiss a dismissed pull request review"));
+    }
+    let review = review.clone();
+    Some(Answer::ok(json::review(model, number, &review)))
 }
 
 fn permission(model: &Model, user: User) -> Answer {

@@ -92,6 +92,22 @@ fn merge_request(
             }
             write(model, request, 201, |model, body| model.add_note(model.bot(), number, body))
         }
+        ("POST", ["notes", id, "award_emoji"]) => match model.find_note(id).map(|note| note.id) {
+            Some(note) => {
+                let name = params(request).remove("name")?;
+                model.reactions.push((note, name.clone()));
+                Answer::new(201, json!({"id": model.next_id(), "name": name, "awardable_id": note}))
+            }
+            None => not_found(),
+        },
+        ("PUT", ["reset_approvals"]) if !model.bot().is_bot => {
+            Answer::error(401, "401 Unauthorized")
+        }
+        ("PUT", ["reset_approvals"]) => {
+            let reviews = model.pull_mut(number).reviews.iter_mut();
+            reviews.for_each(|review| review.is_dismissed |= review.verdict == Verdict::Approve);
+            Answer::new(202, json!(202))
+        }
         ("PUT", ["notes", id]) => match model
             .find_note(id)
             .filter(|it| it.number == number)

@@ -1,0 +1,178 @@
+//! Looks up what the gate needs to say whether a person may give a command.
+
+use std::collections::BTreeMap;
+use std::slice;
+
+use anyhow::Result;
+use tempfile::TempDir;
+
+use super::team_authz::{Check, Inquiry};
+use super::{App, blocking};
+use crate::command::Target;
+use crate::config::TeamGrants;
+use crate::gate::{Authority, Denial, Ground, Ledger, Lookup, Order, Unmet, may_command};
+use crate::model::{Repo, RootId, User, Verb};
+use crate::store::Subject;
+
+pub(super) struct Access<'a> {
+    app: &'a App,
+    subject: &'a Subject,
+    user: &'a User,
+    verb: Verb,
+    can_write: bool,
+    judge: Judge<'a>,
+}
+
+enum Judge<'a> {
+    /// The same for every root.
+    Settled(Authority<'a>),
+    Script(Lookup<Inquiry<'a>>),
+}
+
+impl App {
+    /// Whether its author's right to plan is asked about. A call has no author.
+    pub(super) fn vets_authors(&self, subject: &Subject) -> bool {
+        subject.kind.merge_request().is_some()
+            && (self.rules.team_authz().is_some() || self.team_grants(&subject.repo).is_some())
+    }
+
+    fn team_grants(&self, repo: &Repo) -> Option<&TeamGrants> {
+        let grants = self.forges.at(&repo.host).ok()?.team_grants(&self.settings.commands);
+        grants.filter(|grants| grants.restricts())
+    }
+}
+
+impl<'a> Access<'a> {
+    pub async fn look_up(
+        app: &'a App,
+        subject: &'a Subject,
+        user: &'a User,
+        verb: Verb,
+    ) -> Result<Self> {
+        let can_write = app.forges.at(&subject.repo.host)?.can_write(&subject.repo, user).await?;
+        // A stranger's comment sets no script going.
+        let judge = match can_write && app.settings.commands.allow_commands.has(verb) {
+            true => Judge::look_up(app, &subject.repo, user, verb).await?,
+            false => Judge::Settled(Authority::Writers),
+        };
+        Ok(Self { app, subject, user, verb, can_write, judge })
+    }
+
+    /// Why an author's merge request is not to be planned unasked.
+    pub async fn denial_of_author(
+        app: &App,
+        subject: &Subject,
+        author: &User,
+    ) -> Result<Option<Denial>> {
+        if !app.vets_authors(subject) {
+            return Ok(None);
+        }
+        let judge = Judge::look_up(app, &subject.repo, author, Verb::Plan).await?;
+        let verdict = judge.authority(&Check::Repository(&Target::All)).await.permits(Verb::Plan);
+        Ok(denial(author, Verb::Plan, verdict))
+    }
+
+    /// For the repository as a whole, before any of its code is read.
+    pub async fn denial(&self, target: &Target) -> Option<Denial> {
+        self.verdict(&Check::Repository(target)).await
+    }
+
+    /// Only a script tells one root from another.
+    pub async fn denials(
+        &self,
+        ledger: &Ledger,
+        roots: &[RootId],
+        args: &[String],
+    ) -> Result<Vec<(RootId, Denial)>> {
+        let mut denials = Vec::new();
+        if matches!(self.judge, Judge::Settled(_)) || roots.is_empty() {
+            return Ok(denials);
+        }
+        let checkout = self.check_out(ledger).await?;
+        for root in roots {
+            let check = Check::Root {
+                mr: ledger.mr(),
+                root,
+                args,
+                checkout: checkout.as_ref().map(TempDir::path),
+            };
+            denials.extend(self.verdict(&check).await.map(|denial| (root.clone(), denial)));
+        }
+        blocking(move || Ok(checkout.map_or(Ok(()), TempDir::close)?)).await?;
+        Ok(denials)
+    }
+
+    async fn verdict(&self, check: &Check<'_>) -> Option<Denial> {
+        let (allowed, authority) =
+            (&self.app.settings.commands.allow_commands, self.judge.authority(check).await);
+        denial(self.user, self.verb, may_command(self.verb, allowed, self.can_write, &authority))
+    }
+
+    /// There is none of code that could not be read, and `unlock` has to work even then.
+    async fn check_out(&self, ledger: &Ledger) -> Result<Option<TempDir>> {
+        let Ok(sight) = &ledger.summary.sight else { return Ok(None) };
+        let (mirror, dir) = (self.app.data.mirror(&self.subject.repo), self.app.data.scratch()?);
+        let commit = sight.revision.commit.clone();
+        blocking(move || mirror.checkout(&commit, dir.path()).map(|()| Some(dir))).await
+    }
+}
+
+impl<'a> Judge<'a> {
+    async fn look_up(app: &'a App, repo: &'a Repo, user: &'a User, verb: Verb) -> Result<Self> {
+        let (forge, grants) = (app.forges.at(&repo.host)?, app.team_grants(repo));
+        if let Some(script) = app.rules.team_authz() {
+            let named = grants.map(|grants| grants.teams(None)).unwrap_or_default();
+            let teams = forge.teams_of(repo, user, &named).await.map_err(|error| error.to_string());
+            let environment = &app.environment;
+            return Ok(Self::Script(teams.map(|teams| Inquiry {
+                script,
+                environment,
+                repo,
+                user,
+                verb,
+                teams,
+            })));
+        }
+        let Some(grants) = grants else { return Ok(Self::Settled(Authority::Writers)) };
+        let mut memberships = BTreeMap::new();
+        for team in grants.teams(Some(verb)).into_iter().filter(|_| !grants.is_open(verb)) {
+            let is_member = forge.is_in_team(repo, team, user).await;
+            memberships.insert(team, is_member.map_err(|error| error.to_string()));
+        }
+        Ok(Self::Settled(Authority::Teams(grants, memberships)))
+    }
+
+    async fn authority(&self, check: &Check<'_>) -> Authority<'a> {
+        match self {
+            Self::Settled(authority) => authority.clone(),
+            Self::Script(Ok(inquiry)) => Authority::Script(inquiry.ruling(check).await),
+            Self::Script(Err(cause)) => Authority::Script(Err(cause.clone())),
+        }
+    }
+}
+
+fn denial(user: &User, verb: Verb, verdict: Result<(), Ground>) -> Option<Denial> {
+    verdict.err().map(|ground| Denial { login: user.login.clone(), verb, ground })
+}
+
+/// Before a queued run starts. A call has nobody behind it whose rights could have changed.
+pub(super) async fn ask_again(
+    app: &App,
+    subject: &Subject,
+    ledger: &Ledger,
+    root: &RootId,
+    (verb, order): (Verb, &Order),
+    args: &[String],
+) -> Result<Option<Unmet>> {
+    if !order.via.is_comment() {
+        return Ok(None);
+    }
+    let access = Access::look_up(app, subject, &order.by, verb).await?;
+    let denial = match access.denial(&Target::of(root)).await {
+        None => {
+            access.denials(ledger, slice::from_ref(root), args).await?.pop().map(|(_, why)| why)
+        }
+        denial => denial,
+    };
+    Ok(denial.map(Unmet::Denied))
+}
