@@ -115,9 +115,8 @@ pub async fn serve(settings: Settings, mut secret_files: Vec<PathBuf>) -> Result
         }
     };
     tokio::select! {
-        ended = web.serve(listener, app.clone()) => ended?,
+        ended = web.serve(listener, app.clone(), stopping) => ended?,
         _ = loops.join_next() => bail!("a worker stopped; the lines above say why"),
-        () = stopping => {}
     }
     info!("stopped; any run that carries on is adopted at the next start");
     Ok(())

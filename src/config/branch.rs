@@ -28,4 +28,31 @@ impl Branches {
     pub fn include(&self, branch: &str) -> bool {
         self.0.as_ref().is_none_or(|regex| regex.is_match(branch))
     }
+
+    /// Stricter than [`Self::include`]: `/main/` does not name `fix-main`, and `/.*/` names nothing.
+    pub fn name(&self, branch: &str) -> bool {
+        const ANY_NAME: &str = "qzxjvkwy";
+        let whole = self.0.as_ref().and_then(|regex| Regex::new(&format!("^(?:{regex})$")).ok());
+        whole.is_some_and(|whole| whole.is_match(branch) && !whole.is_match(ANY_NAME))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_whole_match_of_a_narrow_pattern_names_a_branch() {
+        for (pattern, branch, expected) in [
+            (Some("main|maintenance"), "maintenance", true),
+            (Some("^release/.*"), "release/1", true),
+            (Some("main"), "fix-main", false),
+            (Some(".*"), "main", false),
+            (Some("^[a-z-]+$"), "main", false),
+            (None, "main", false),
+        ] {
+            let branches = Branches(pattern.map(|it| Regex::new(it).unwrap()));
+            assert_eq!(branches.name(branch), expected, "{pattern:?} on {branch}");
+        }
+    }
 }

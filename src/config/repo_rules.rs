@@ -77,6 +77,11 @@ impl RepoRules {
         self.branches.include(base_branch)
     }
 
+    /// Whether `branch` singles this one out, so that what it holds can be taken for reviewed.
+    pub fn names_branch(&self, branch: &str) -> bool {
+        self.branches.name(branch)
+    }
+
     /// Where the repo file may be. The first that exists is read.
     pub fn repo_files(&self) -> Vec<&str> {
         self.repo_file.as_ref().map_or(REPO_FILES.into(), |file| vec![file.as_str()])

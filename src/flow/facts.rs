@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::observe::{Known, survey};
-use super::{App, blocking, hooks};
+use super::{App, blocking, commit, hooks};
 use crate::config::Requirement;
 use crate::gate::{Entry, Facts, Ledger, Lookup, Opinion};
 use crate::model::{Revision, RootId};
@@ -28,6 +28,9 @@ pub(super) async fn gather(
     requirements: &[Requirement],
 ) -> Result<Facts> {
     let needs = |requirement| requirements.contains(&requirement);
+    let of_forge = |requirement| needs(requirement) && ledger.is_merge_request();
+    let stands_in = !ledger.is_merge_request() && !requirements.is_empty();
+    let is_merged = look_up(stands_in, commit::is_merged(app, &subject.repo, ledger)).await;
     let blockers = async {
         // Our own statuses wait for the very plan, or the very repair, that is being asked about.
         let excused = |name: &str| {
@@ -41,14 +44,14 @@ pub(super) async fn gather(
             .await?)
     };
     // Reviews come last, so that they are as fresh as can be.
-    let merge_blockers = look_up(needs(Requirement::Mergeable), blockers).await;
+    let merge_blockers = look_up(of_forge(Requirement::Mergeable), blockers).await;
     let diverged =
         look_up(needs(Requirement::Undiverged), diverged(app, subject, ledger, purpose, entries))
             .await;
-    let opinions = look_up(needs(Requirement::Approved), opinions(app, subject)).await;
+    let opinions = look_up(of_forge(Requirement::Approved), opinions(app, subject)).await;
     let history = app.store.begin().await?.history(subject.id).await?;
     let freeze = app.store.begin().await?.freeze().await?;
-    Ok(Facts { opinions, merge_blockers, diverged, history, freeze })
+    Ok(Facts { opinions, merge_blockers, diverged, history, freeze, is_merged })
 }
 
 async fn look_up<T>(needed: bool, lookup: impl Future<Output = Result<T>>) -> Lookup<T> {

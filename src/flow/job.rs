@@ -9,9 +9,10 @@ use tracing::{Instrument, info_span, warn};
 
 use super::turn::Turn;
 use super::workers::{Work, backoff, is_outage, obey_rate_limit};
-use super::{App, apply, chore, comment, inbox, reconcile};
+use super::{App, apply, call, chore, comment, inbox, reconcile};
 use crate::gate::Action;
 use crate::model::RunId;
+use crate::report::Rejection;
 use crate::store::{ClaimedJob, Job, RunState};
 
 /// A command that cannot run soon is answered, not run late.
@@ -40,6 +41,7 @@ impl Work for ClaimedJob {
                 Job::Comment { comment, received_at } => {
                     comment::handle(app, self, comment, *received_at).await
                 }
+                Job::Call(ask) => call::handle(app, self, ask).await,
                 Job::Reprice => Turn::resume(app, self).await?.commit().await,
                 Job::StartApply(run) => apply::vet(app, self, run).await,
                 Job::StartChore(run) => chore::vet(app, self, run).await,
@@ -59,6 +61,9 @@ impl Work for ClaimedJob {
         match &self.job {
             Job::Comment { comment, .. } if out_of_time => {
                 comment::give_up(app, self, comment, &cause).await
+            }
+            Job::Call(ask) if out_of_time => {
+                call::reject(app, self, ask, Rejection::Fault(cause)).await
             }
             Job::StartApply(run) if out_of_time => apply::give_up(app, self, run, cause).await,
             Job::StartChore(run) if out_of_time => chore::give_up(app, self, run, cause).await,

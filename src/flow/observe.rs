@@ -5,12 +5,14 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result, ensure};
 use tracing::warn;
 
-use super::{App, blocking, hooks};
+use super::{App, blocking, commit, hooks};
 use crate::config::CheckoutStrategy;
 use crate::forge::{ForgeError, GitAccess};
-use crate::gate::{Ledger, Observation, Origin, Problem, Sight};
+use crate::gate::{Ledger, Observation, Origin, Problem, Sight, Summary};
 use crate::git::{Credentials, Merge, Remote};
-use crate::model::{CommitId, MergeRequest, MrState, Repo, RepoPath, Revision, RootId, Workspace};
+use crate::model::{
+    CommitId, MergeRequest, MrState, Repo, RepoPath, Revision, RootId, SubjectKind, Workspace,
+};
 use crate::redact::added_literals;
 use crate::roots::{self, Context, Survey, SurveyError, Tree};
 use crate::runner::{Generated, Layered};
@@ -39,20 +41,24 @@ impl Known {
 }
 
 pub(super) async fn observe(app: &Arc<App>, job: &ClaimedJob) -> Result<Observation> {
-    observe_with(app, job, None).await
+    observe_with(app, job, Vec::new()).await
 }
 
-/// `wanted` is a place that a comment names, and that may be a root though nobody declared it.
+/// `wanted` are places that a command names, and that may be roots though nobody declared them.
 pub(super) async fn observe_with(
     app: &Arc<App>,
     job: &ClaimedJob,
-    wanted: Option<RootId>,
+    wanted: Vec<RootId>,
 ) -> Result<Observation> {
     let repo = &job.subject.repo;
     if !app.serves(repo) {
         return out_of_reach(app, &job.subject).await;
     }
-    let mr = match app.forges.at(&repo.host)?.merge_request(repo, job.subject.number()?).await {
+    let number = match job.subject.kind {
+        SubjectKind::MergeRequest(number) => number,
+        SubjectKind::Call(_) => return observe_commit(app, job, wanted).await,
+    };
+    let mr = match app.forges.at(&repo.host)?.merge_request(repo, number).await {
         Err(ForgeError::NotFound(_)) if job.attempt > QUIET_ATTEMPTS => {
             return vanished(app, &job.subject).await;
         }
@@ -62,14 +68,9 @@ pub(super) async fn observe_with(
         MrState::Open if !app.rules.for_repo(repo).serves(&mr.base_branch) => {
             Some(Err(Problem::BaseNotServed))
         }
-        MrState::Open => Some(match read_code(app, &job.subject, &mr, wanted).await {
-            Ok(code) => code,
-            Err(error) if job.attempt <= QUIET_ATTEMPTS => return Err(error),
-            Err(error) => {
-                warn!("{error:#}");
-                Err(Problem::Unreadable(app.store.secrets().redact(&format!("{error:#}"))))
-            }
-        }),
+        MrState::Open => {
+            Some(or_unreadable(app, job, read_code(app, &job.subject, &mr, wanted).await)?)
+        }
         MrState::Merged { commit: Some(merge) } => match await_merge(app, job, &mr, merge).await {
             Err(error) if job.attempt <= MERGE_ATTEMPTS => return Err(error),
             Ok(()) | Err(_) => None,
@@ -82,6 +83,41 @@ pub(super) async fn observe_with(
         rule_out_merge(app, job, sight.revision.clone()).await?;
     }
     Ok(Observation { mr, code })
+}
+
+/// Its commit is fixed, and the forge has nothing to say about it.
+async fn observe_commit(
+    app: &Arc<App>,
+    job: &ClaimedJob,
+    wanted: Vec<RootId>,
+) -> Result<Observation> {
+    let ledger = app.store.begin().await?.ledger(job.subject.id).await?;
+    let mut known = Known::of(ledger.as_ref());
+    known.requested.extend(wanted);
+    let Summary { mr, hooks, .. } = ledger.context("the call's commit is not known")?.summary;
+    let code = match mr.state {
+        MrState::Open => Some(or_unreadable(
+            app,
+            job,
+            commit::read(app, &job.subject.repo, &mr, hooks.preparation, known).await,
+        )?),
+        MrState::Closed | MrState::Merged { .. } => None,
+    };
+    Ok(Observation { mr, code })
+}
+
+fn or_unreadable<T>(
+    app: &App,
+    job: &ClaimedJob,
+    read: Result<Result<T, Problem>>,
+) -> Result<Result<T, Problem>> {
+    read.or_else(|error| {
+        if job.attempt <= QUIET_ATTEMPTS {
+            return Err(error);
+        }
+        warn!("{error:#}");
+        Ok(Err(Problem::Unreadable(app.store.secrets().redact(&format!("{error:#}")))))
+    })
 }
 
 /// One that was deleted counts as closed, since nobody could unlock it. That takes the word of its
@@ -133,7 +169,7 @@ async fn read_code(
     app: &Arc<App>,
     subject: &Subject,
     mr: &MergeRequest,
-    wanted: Option<RootId>,
+    wanted: Vec<RootId>,
 ) -> Result<Result<(Sight, Survey), Problem>> {
     let repo = &subject.repo;
     let ledger = app.store.begin().await?.ledger(subject.id).await?;
@@ -262,6 +298,6 @@ async fn await_merge(
     .await
 }
 
-fn branch_ref(mr: &MergeRequest) -> String {
+pub(super) fn branch_ref(mr: &MergeRequest) -> String {
     format!("refs/heads/{}", mr.base_branch)
 }

@@ -13,7 +13,7 @@ use tracing::{error, info, warn};
 use super::{App, blocking};
 use crate::config::{CostEngine, Settings};
 use crate::cost::{Need, Prices};
-use crate::gate::Ledger;
+use crate::gate::{Ledger, Pricing};
 use crate::model::SubjectId;
 use crate::pricing::{self, Cloud, Fetcher};
 use crate::store::{Job, PriceEdition, PriceList, Tx};
@@ -85,6 +85,15 @@ impl App {
         }
         tx.need_prices(subject, &self.prices.needs(ledger)).await?;
         self.load_prices(tx).await
+    }
+
+    /// Whether a fetch is on its way, after which the subject is judged again.
+    pub(super) async fn pricing(&self, tx: &mut Tx, subject: SubjectId) -> Result<Pricing> {
+        let fetcher = &self.prices.fetcher;
+        let awaited = tx.awaited_prices(subject).await?;
+        let mut clouds = awaited.iter().filter_map(|need| Some(fetcher.download_for(need)?.cloud));
+        let is_coming = clouds.any(|it| fetcher.may_contact(it) && fetcher.obstacle(it).is_none());
+        Ok(if is_coming { Pricing::Awaited } else { Pricing::Settled })
     }
 
     /// Under a transaction, so that no turn sees the prices change halfway.

@@ -15,6 +15,9 @@ pub(super) async fn publish(
     stored: Option<&Ledger>,
     ledger: &Ledger,
 ) -> Result<()> {
+    if !ledger.is_merge_request() {
+        return Ok(());
+    }
     let mr = ledger.mr();
     if let Some(left) = stored.map(Ledger::mr).filter(|before| before.head != mr.head) {
         leave(tx, subject, left, &[], "Superseded by a newer commit").await?;

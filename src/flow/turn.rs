@@ -5,9 +5,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use super::App;
 use super::data_dir::random;
 use super::publish::publish;
+use super::{App, call};
 use crate::config::Lifetimes;
 use crate::gate::{Activity, Expiry, Ledger, Notice, Observation, Policy, Problem, Sighting};
 use crate::model::{Hasher, MrState, RootId, RunId, Via};
@@ -141,7 +141,10 @@ impl<'a> Turn<'a> {
     }
 
     async fn follow_through(&mut self) -> Result<()> {
-        let (activity, lifetimes) = (self.settle().await?, self.lifetimes());
+        let (mut activity, lifetimes) = (self.settle().await?, self.lifetimes());
+        while call::attend(self.app, self.job.subject.id, self).await? {
+            activity = self.settle().await?;
+        }
         let Self { app, tx, ledger, stored, .. } = self;
         let subject = &self.job.subject;
 

@@ -50,6 +50,21 @@ impl Forges {
             .ok_or_else(|| ForgeError::Rejected(format!("no forge is configured for {host}")))
     }
 
+    /// The configured forge of the kind that has this name, whatever its case.
+    pub fn of_kind(&self, name: &str) -> Result<&dyn Forge> {
+        let kinds = [
+            ("Github", erased(&self.github)),
+            ("Gitlab", erased(&self.gitlab)),
+            ("Gitea", erased(&self.gitea)),
+        ];
+        let served: Vec<_> = kinds.into_iter().filter_map(|(kind, it)| Some((kind, it?))).collect();
+        let found = served.iter().find(|(kind, _)| kind.eq_ignore_ascii_case(name));
+        found.map(|(_, forge)| *forge).ok_or_else(|| {
+            let kinds: Vec<&str> = served.iter().map(|(kind, _)| *kind).collect();
+            ForgeError::Rejected(format!("this server serves only {}", kinds.join(" and ")))
+        })
+    }
+
     /// Hands a delivery to the forge that sent it.
     pub fn read_webhook(
         &self,

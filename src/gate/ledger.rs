@@ -2,12 +2,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::call::Call;
 use super::entry::{ApplyPhase, Entry, Order, Origin, Stage};
 use super::hooks::{HookFailure, Hooks};
 use crate::config::Preferences;
 use crate::model::{
     CommitId, Digest, MergeRequest, MrState, RepoPath, Revision, RootId, RunId, Source, StateKey,
-    SubjectId, Workspace,
+    SubjectId, SubjectKind, Workspace,
 };
 use crate::redact::Literal;
 use crate::roots::Skipped;
@@ -25,7 +26,11 @@ pub struct Ledger {
 /// The part of a ledger that is not about one root.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
+    pub kind: SubjectKind,
+    /// For another kind of subject, a stand-in that says which commit it is, and on which branch.
     pub mr: MergeRequest,
+    /// The calls to the API that are waiting for its roots.
+    pub calls: Vec<Call>,
     /// The code as it was last read, or why it could not be.
     pub sight: Result<Sight, Problem>,
     /// Roots that the MR turns into something that is not planned, as by its own repo file.
@@ -93,7 +98,9 @@ pub struct Peer {
 impl Ledger {
     pub fn new(mr: MergeRequest) -> Self {
         let summary = Summary {
+            kind: SubjectKind::MergeRequest(mr.number),
             mr,
+            calls: Vec::new(),
             sight: Err(Problem::Unreadable("its code has not been read yet".into())),
             hidden: Vec::new(),
             skipped: Vec::new(),
@@ -113,6 +120,10 @@ impl Ledger {
 
     pub fn mr(&self) -> &MergeRequest {
         &self.summary.mr
+    }
+
+    pub fn is_merge_request(&self) -> bool {
+        self.summary.kind.merge_request().is_some()
     }
 
     pub fn is_open(&self) -> bool {

@@ -7,6 +7,7 @@ mod access;
 mod advance;
 mod approval;
 mod budget;
+mod call;
 mod chore;
 mod clearance;
 mod commands;
@@ -35,6 +36,7 @@ pub use access::{Authority, Denial, Ground, Ruling, may_command};
 pub use advance::{Activity, Policy};
 pub use approval::Opinion;
 pub use budget::Amounts;
+pub use call::{Call, Fate, Goal, Pricing, Tiding};
 pub use chore::{Deed, Work, may_do};
 pub use commands::{Cancelled, NoMatch, Unlocked};
 pub use entry::{ApplyPhase, Attempt, Entry, Order, Origin, SavedPlan, Stage, Wait};
@@ -43,7 +45,7 @@ pub use freeze::Freeze;
 pub use guard::{Check, Finding, UNSEEN};
 pub use history::{Exhibit, History, Moment, Showing, Sighting};
 pub use hooks::{HookCall, HookFailure, HookReport, Occasion, Passage, Preparation};
-pub use ledger::{Ledger, MOST_ROOTS, Peer, Problem, Sight};
+pub use ledger::{Ledger, MOST_ROOTS, Peer, Problem, Sight, Summary};
 pub use observe::Observation;
 pub use outcome::{
     Cause, Diagnostic, Engine, Excerpt, Failure, Format, Inspection, LockFinding, Outcome,

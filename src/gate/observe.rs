@@ -103,7 +103,9 @@ impl Ledger {
         for root in affected(survey) {
             self.entry_for(root, Origin::Diff);
         }
-        let downstream = survey.roots.iter().filter(|root| self.publisher_for(root).is_some());
+        // A call gets the roots that it names, and no others.
+        let downstream = survey.roots.iter().filter(|_| self.is_merge_request());
+        let downstream = downstream.filter(|root| self.publisher_for(root).is_some());
         let downstream: BTreeMap<&RootId, &Root> =
             downstream.map(|root| (&root.id, root)).collect();
         for root in downstream.values() {

@@ -116,7 +116,7 @@ impl Ledger {
     }
 
     /// The entries that come before `entry`, at any distance.
-    fn upstream<'a>(&'a self, entry: &'a Entry) -> impl Iterator<Item = &'a Entry> {
+    pub(super) fn upstream<'a>(&'a self, entry: &'a Entry) -> impl Iterator<Item = &'a Entry> {
         let ids = reach(&entry.sequence.after, |id| {
             self.get(id).into_iter().flat_map(|entry| &entry.sequence.after)
         });

@@ -111,5 +111,6 @@ pub fn facts() -> Facts {
         diverged: Ok(Vec::new()),
         history: History::default(),
         freeze: None,
+        is_merged: Ok(false),
     }
 }

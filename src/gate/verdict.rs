@@ -27,6 +27,8 @@ pub struct Facts {
     pub diverged: Lookup<Vec<RootId>>,
     pub history: History,
     pub freeze: Option<Freeze>,
+    /// For a commit with no merge request: whether a branch that takes only reviewed code holds it.
+    pub is_merged: Lookup<bool>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -80,6 +82,8 @@ pub enum Unmet {
     UnlockLabel(String),
     /// These guards have findings that are not waived.
     Guarded(Vec<String>),
+    /// There is no merge request to review it in, and it is not merged.
+    Unreviewed,
     Unapproved,
     ApprovedSomethingElse(Vec<String>),
     ChangesRequested(Vec<String>),
@@ -113,7 +117,7 @@ pub(super) fn unmet_on_code(
         ApprovalScope::Plan | ApprovalScope::Commit => Coverage::Code(&code),
         ApprovalScope::Any => Coverage::Anything,
     };
-    unmet_among(requirements, &question(ledger, entry, coverage, is_authors), entry, facts)
+    unmet_among(ledger, requirements, &question(ledger, entry, coverage, is_authors), entry, facts)
 }
 
 impl Ledger {
@@ -202,7 +206,7 @@ fn plan_conditions(
         ApprovalScope::Any => Coverage::Anything,
     };
     let question = question(ledger, entry, coverage, ledger.is_authors(order));
-    unmet.extend(unmet_among(&entry.requirements(), &question, entry, facts));
+    unmet.extend(unmet_among(ledger, &entry.requirements(), &question, entry, facts));
     unmet
 }
 
@@ -217,12 +221,16 @@ fn question<'a>(
 }
 
 fn unmet_among(
+    ledger: &Ledger,
     requirements: &[Requirement],
     approval: &Question,
     entry: &Entry,
     facts: &Facts,
 ) -> Vec<Unmet> {
     let unmet = |requirement: &Requirement| match requirement {
+        Requirement::Approved | Requirement::Mergeable if !ledger.is_merge_request() => {
+            judge(&facts.is_merged, |is_merged| (!is_merged).then_some(Unmet::Unreviewed))
+        }
         Requirement::Approved => {
             judge(&facts.opinions, |opinions| approval.unmet(opinions, &facts.history))
         }

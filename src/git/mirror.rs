@@ -27,6 +27,15 @@ pub struct Remote {
     pub credentials: Credentials,
 }
 
+impl Remote {
+    /// Runs a command that needs the login.
+    pub(super) fn ask(&self, command: &mut Command) -> Result<Vec<u8>> {
+        // Git repeats what a server or a proxy answers, and that may quote the request.
+        let masked = |error| Redactor::of(self.credentials.secrets()).redact(&format!("{error:#}"));
+        command.envs(self.credentials.environment()).bytes().map_err(|error| anyhow!(masked(error)))
+    }
+}
+
 pub enum Merge {
     Clean(CommitId),
     /// The files that conflict.
@@ -246,7 +255,7 @@ impl Mirror {
         Ok(fs::write(git_dir.join("objects/info/alternates"), objects.as_encoded_bytes())?)
     }
 
-    fn fetch_from(
+    pub(super) fn fetch_from(
         &self,
         remote: &Remote,
         args: impl IntoIterator<Item = impl AsRef<OsStr>>,
@@ -259,15 +268,11 @@ impl Mirror {
             "--no-write-fetch-head",
             "--no-recurse-submodules",
         ]);
-        fetch.arg(remote.url.as_str()).args(args).envs(remote.credentials.environment());
-        // Git repeats what a server or a proxy answers, and that may quote the request.
-        let masked =
-            |error| Redactor::of(remote.credentials.secrets()).redact(&format!("{error:#}"));
-        fetch.bytes().map(drop).map_err(|error| anyhow!(masked(error)))
+        remote.ask(fetch.arg(remote.url.as_str()).args(args)).map(drop)
     }
 
     /// Makes the mirror if need be, and keeps other fetches out until the result is dropped.
-    fn prepare(&self) -> Result<File> {
+    pub(super) fn prepare(&self) -> Result<File> {
         fs::create_dir_all(&self.0)?;
         let turn = File::create(self.0.join(FETCH_TURN))?;
         turn.lock()?;
@@ -277,7 +282,7 @@ impl Mirror {
         Ok(turn)
     }
 
-    fn git(&self) -> Command {
+    pub(super) fn git(&self) -> Command {
         let mut command = git(&self.0);
         command.arg("--git-dir=.");
         command

@@ -8,9 +8,11 @@ mod checkout;
 mod command;
 mod mirror;
 mod origin;
+mod refs;
 #[cfg(test)]
 mod tests;
 
 pub use checkout::{Checkout, Snapshot};
 pub use command::{Credentials, check_version, isolate};
 pub use mirror::{Merge, Mirror, Remote};
+pub use refs::Refs;

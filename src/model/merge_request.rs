@@ -70,6 +70,13 @@ pub struct User {
     pub login: String,
 }
 
+impl User {
+    /// Somebody who logged in to the server, and is nobody on the forge.
+    pub fn of_server(login: &str) -> Self {
+        Self { id: 0, login: login.into() }
+    }
+}
+
 /// A person's latest standing verdict on a merge request.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Review {

@@ -294,7 +294,7 @@ fn sentence(roots: String, about: impl FnOnce(String) -> String) -> String {
     if roots.is_empty() { roots } else { about(roots) }
 }
 
-fn no_such_root(verb: Verb, wanted: &Target, no_match: &NoMatch) -> String {
+pub(super) fn no_such_root(verb: Verb, wanted: &Target, no_match: &NoMatch) -> String {
     let choices = |roots: &[RootId]| {
         let mut roots = Vec::from_iter(roots.iter().map(Target::of));
         roots.sort_by_cached_key(|it| strsim::levenshtein(&it.to_string(), &wanted.to_string()));

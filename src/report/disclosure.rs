@@ -23,6 +23,11 @@ impl Disclosure {
         Self { output, log }
     }
 
+    /// For somebody who may read the log anyway.
+    pub fn full(log: String) -> Self {
+        Self { output: PlanOutput::Full, log }
+    }
+
     pub fn shows_values(&self) -> bool {
         self.output == PlanOutput::Full
     }

@@ -1,6 +1,7 @@
 //! Stored state to comments and statuses.
 
 mod answer;
+mod call;
 mod cost;
 mod denial;
 mod diff;
@@ -27,6 +28,7 @@ use std::cmp::Reverse;
 use serde::{Deserialize, Serialize};
 
 pub use answer::Answer;
+pub use call::{Output, Rejection, Reply, RootReply};
 pub use graph::mermaid;
 pub use statuses::{disown, reconcile_statuses, retire};
 pub use unrun::Unrun;

@@ -74,7 +74,7 @@ pub(super) fn extent(failure: &Failure) -> String {
     }
 }
 
-fn rescue(failure: &Failure) -> String {
+pub(super) fn rescue(failure: &Failure) -> String {
     let Some(path) = &failure.rescued_state else { return String::new() };
     format!(
         "⚠️ **The backend did not take the new state.** It is on the server, in {}. \

@@ -313,6 +313,7 @@ impl Reporter {
                 "A bare `apply` never destroys a root. To destroy it, comment {}.",
                 root.map_or_else(|| self.command("apply -d DIR"), |root| self.command_on("apply", root))
             ),
+            Unmet::Locked(holder) if holder.url.is_empty() => format!("Its lock is held by {}. Wait until that ends.", peer(holder)),
             Unmet::Locked(holder) => format!("Its lock is held by {}. Wait until that merges, or comment {} there.", peer(holder), self.command("unlock")),
             Unmet::Preview => "Its plan is only a preview.".into(),
             Unmet::StateInCheckout => STATE_IN_CHECKOUT.into(),
@@ -327,6 +328,11 @@ impl Reporter {
                 "It is blocked by {}. Its comment says why, and who can waive that with {}.",
                 list(guards.iter().map(code), 10),
                 root.map_or_else(|| self.command("approve_policies"), |root| self.command_on("approve_policies", root))
+            ),
+            Unmet::Unreviewed => format!(
+                "It needs a review, which only a merge request or a merged commit has. Give the `PR`, or a \
+                 commit of the default branch or of one that the server rule `branch` names; {} is neither.",
+                code(&ledger.mr().head_branch)
             ),
             Unmet::Unapproved => "It needs an approval from someone with write access who is not the author. \
                 For a team of one, the server rule `self_approval` lets the author's own command count."

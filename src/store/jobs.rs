@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::leases::{LEASE, Lease, Table, still_held};
-use super::{Store, Subject, Tx, after, from_json, now, to_json};
+use super::{Ask, Store, Subject, Tx, after, from_json, now, to_json};
 use crate::model::{Comment, CommentId, RunId, SubjectId};
 
 /// How many of one repository's jobs go on at once, so that it cannot take every worker.
@@ -23,6 +23,7 @@ pub enum Job {
         comment: Comment,
         received_at: Timestamp,
     },
+    Call(Ask),
     /// A queued apply has a slot, and is to be vetted.
     StartApply(RunId),
     /// The same for a chore.

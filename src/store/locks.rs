@@ -1,15 +1,46 @@
 //! What subjects share: the locks on states, and the record of applies to them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use jiff::Timestamp;
 
-use super::{Tx, from_json, to_json};
+use super::{Subject, Tx, from_json, now, to_json};
 use crate::gate::locks::{Claim, Table};
-use crate::gate::{Action, Activity, Peer, Task};
-use crate::model::{StateKey, SubjectId};
+use crate::gate::{Action, Activity, Peer, Summary, Task};
+use crate::model::{MergeRequest, RootId, StateKey, SubjectId};
+
+#[derive(Debug, Clone)]
+pub struct HeldLock {
+    pub state: StateKey,
+    pub holder: Subject,
+    pub mr: MergeRequest,
+    pub root: RootId,
+    pub since: Timestamp,
+}
 
 impl Tx {
+    /// Oldest first.
+    pub async fn held_locks(&mut self) -> Result<Vec<HeldLock>> {
+        let query = sqlx::query_as(
+            "SELECT c.state_key, c.subject_id, s.summary, c.root, c.held_since
+             FROM claims c JOIN subjects s ON s.id = c.subject_id
+             WHERE c.is_held = 1 ORDER BY c.held_since, c.state_key",
+        );
+        let rows: Vec<(String, i64, String, String, i64)> = query.fetch_all(self.db()).await?;
+        let mut locks = Vec::new();
+        for (state, holder, summary, root, since) in rows {
+            locks.push(HeldLock {
+                state: StateKey(state.parse()?),
+                holder: self.subject(SubjectId(holder)).await?,
+                mr: from_json::<Summary>(&summary)?.mr,
+                root: from_json(&root)?,
+                since: Timestamp::from_microsecond(since)?,
+            });
+        }
+        Ok(locks)
+    }
+
     pub async fn watch(&mut self, subject: SubjectId, states: &BTreeSet<StateKey>) -> Result<()> {
         let stored: Vec<String> =
             sqlx::query_scalar("SELECT state_key FROM watches WHERE subject_id = $1")
@@ -154,14 +185,20 @@ impl Tx {
                 .cloned()
                 .collect()
         };
+        let mut held_since = BTreeMap::<_, i64>::new();
         for claim in only_in(stored, table) {
-            let delete = sqlx::query("DELETE FROM claims WHERE state_key = $1 AND subject_id = $2");
-            delete.bind(claim.state.0.as_str()).bind(claim.subject.0).execute(self.db()).await?;
+            let delete = sqlx::query_scalar(
+                "DELETE FROM claims WHERE state_key = $1 AND subject_id = $2 RETURNING held_since",
+            );
+            let delete = delete.bind(claim.state.0.as_str()).bind(claim.subject.0);
+            let since = delete.fetch_one(self.db()).await?;
+            held_since.extend(claim.held.then_some(((claim.state, claim.subject), since)));
         }
         for claim in only_in(table, stored) {
+            let earlier = held_since.remove(&(claim.state.clone(), claim.subject));
             sqlx::query(
-                "INSERT INTO claims (state_key, subject_id, root, is_applied, is_held, only_waits, ticket)
-                 VALUES ($1, $2, $3, $4, $5, $6, $7)",
+                "INSERT INTO claims (state_key, subject_id, root, is_applied, is_held, only_waits, ticket, held_since)
+                 VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
             )
             .bind(claim.state.0.as_str())
             .bind(claim.subject.0)
@@ -170,6 +207,7 @@ impl Tx {
             .bind(i64::from(claim.held))
             .bind(i64::from(claim.only_waits))
             .bind(claim.ticket)
+            .bind(if claim.held { earlier.unwrap_or_else(now) } else { 0 })
             .execute(self.db())
             .await?;
         }

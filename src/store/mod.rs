@@ -5,6 +5,7 @@
 
 mod alarms;
 mod artifacts;
+mod calls;
 mod costs;
 mod encryption;
 mod freeze;
@@ -36,9 +37,11 @@ use sqlx::{Any, AnyConnection, AnyPool, Connection, Executor, Transaction};
 use tokio::sync::{Mutex, OwnedMutexGuard, watch};
 
 pub use artifacts::Artifact;
+pub use calls::{Ask, Selector, Wanted};
 pub use encryption::Key;
 pub use jobs::{ClaimedJob, Job};
 pub use leases::{LEASE, LeaseLost};
+pub use locks::HeldLock;
 pub use outbox::{Delivery, Message};
 pub use prices::{PriceEdition, PriceList};
 pub use runs::{ClaimedRun, Run, RunState};

@@ -61,7 +61,11 @@ pub struct Delivery {
 }
 
 impl Tx {
+    /// Only a merge request has a place on the forge, so other subjects say nothing there.
     pub async fn send(&mut self, subject: &Subject, message: &Message) -> Result<()> {
+        if subject.kind.merge_request().is_none() {
+            return Ok(());
+        }
         let (scope, name) = match message {
             Message::Comment(post) => (subject.id.to_string(), post.marker.clone()),
             Message::Reaction { to, .. } => (subject.id.to_string(), format!("reaction {to}")),

@@ -47,6 +47,16 @@ impl Tx {
         Ok(())
     }
 
+    /// The lists that `subject` reads and whose first fetch has not ended.
+    pub async fn awaited_prices(&mut self, subject: SubjectId) -> Result<Vec<Need>> {
+        let query = sqlx::query_scalar(
+            "SELECT need FROM price_readers JOIN price_lists ON id = list_id
+             WHERE subject_id = $1 AND prices = '[]' AND failure IS NULL AND (tries > 0 OR due_at = 0)",
+        );
+        let needs: Vec<String> = query.bind(subject.0).fetch_all(self.db()).await?;
+        needs.iter().map(|need| from_json(need)).collect()
+    }
+
     pub async fn price_edition(&mut self) -> Result<PriceEdition> {
         let query = sqlx::query_as("SELECT id, changed_at FROM price_lists ORDER BY id");
         Ok(PriceEdition(query.fetch_all(self.db()).await?))

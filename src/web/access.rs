@@ -36,3 +36,23 @@ impl FromRequestParts<Site> for Operator {
         Ok(Self(caller))
     }
 }
+
+/// Whoever sends `--api-secret` in a header. The web login is for watching, and runs no code.
+pub struct Program;
+
+impl FromRequestParts<Site> for Program {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(request: &mut Parts, site: &Site) -> Result<Self, Refusal> {
+        site.logins.program(&request.headers).map(|()| Self).map_err(|denied| match denied {
+            Denied::NoneSet => Refusal::new(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "The API is off. The server's operator can turn it on with --api-secret.",
+            ),
+            Denied::Wrong => Refusal::new(
+                StatusCode::UNAUTHORIZED,
+                "Send --api-secret as X-Atlantis-Token or as a bearer token.",
+            ),
+        })
+    }
+}

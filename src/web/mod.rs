@@ -1,10 +1,13 @@
 //! Webhooks, health checks, the API and pages.
 
 mod access;
+mod call;
+mod call_request;
 mod events;
 mod freeze;
 mod health;
 mod job_page;
+mod locks;
 mod login;
 mod page;
 mod refusal;
@@ -12,11 +15,14 @@ mod routes;
 mod tls;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use tokio::net::TcpListener;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
 use tracing::error;
 use url::Url;
 
@@ -27,6 +33,8 @@ use crate::flow::{App, DiskFull};
 
 /// No forge sends a larger webhook.
 const LARGEST_WEBHOOK: usize = 25 << 20;
+/// For the last answers to get out when the server stops.
+const LAST_ANSWERS: Duration = Duration::from_secs(2);
 const CHALLENGE: &str = r#"Basic realm="Mangrove", charset="UTF-8""#;
 
 /// The settings that bear on serving, checked.
@@ -42,6 +50,7 @@ struct Site {
     logins: Arc<Logins>,
     /// The scheme, host and port by which people reach the server.
     origin: Arc<str>,
+    stopped: CancellationToken,
 }
 
 impl Server {
@@ -57,16 +66,36 @@ impl Server {
         if self.identity.is_some() { "https" } else { "http" }
     }
 
-    pub async fn serve(self, listener: TcpListener, app: Arc<App>) -> Result<()> {
+    /// Serves until `stopping` has ended.
+    pub async fn serve(
+        self,
+        listener: TcpListener,
+        app: Arc<App>,
+        stopping: impl Future<Output = ()>,
+    ) -> Result<()> {
         let url = app.settings.external_url.as_ref();
-        let origin = url.map(|url| url.origin().ascii_serialization()).unwrap_or_default();
+        let origin = url.map(|url| url.origin().ascii_serialization()).unwrap_or_default().into();
         let prefix = url.map_or("", Url::path).trim_end_matches('/').to_owned();
-        let site = Site { app, logins: self.logins.into(), origin: origin.into() };
-        let router = routes::router(site, prefix);
-        Ok(match self.identity {
-            Some(identity) => axum::serve(identity.guard(listener), router).await,
-            None => axum::serve(listener, router).await,
-        }?)
+        let stopped = CancellationToken::new();
+        let site = Site { app, logins: self.logins.into(), origin, stopped: stopped.clone() };
+        let (router, end) = (routes::router(site, prefix), stopped.clone().cancelled_owned());
+        let serving = async {
+            match self.identity {
+                Some(tls) => {
+                    axum::serve(tls.guard(listener), router).with_graceful_shutdown(end).await
+                }
+                None => axum::serve(listener, router).with_graceful_shutdown(end).await,
+            }
+        };
+        let deadline = async {
+            stopping.await;
+            stopped.cancel();
+            sleep(LAST_ANSWERS).await;
+        };
+        tokio::select! {
+            ended = serving => Ok(ended?),
+            () = deadline => Ok(()),
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
 use super::{CHALLENGE, Unavailable};
+use crate::report::Rejection;
 
 #[derive(Debug)]
 pub struct Refusal {
@@ -22,6 +23,18 @@ impl Refusal {
 impl From<anyhow::Error> for Refusal {
     fn from(error: anyhow::Error) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, Unavailable(error).explain())
+    }
+}
+
+impl From<Rejection> for Refusal {
+    fn from(rejection: Rejection) -> Self {
+        match rejection {
+            Rejection::Invalid(why) => Self::new(StatusCode::BAD_REQUEST, why),
+            Rejection::Forbidden(why) => Self::new(StatusCode::FORBIDDEN, why),
+            Rejection::Conflict(why) => Self::new(StatusCode::CONFLICT, why),
+            Rejection::Unavailable(why) => Self::new(StatusCode::SERVICE_UNAVAILABLE, why),
+            Rejection::Fault(why) => Self::new(StatusCode::INTERNAL_SERVER_ERROR, why),
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use axum::middleware::map_request;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, delete, get, post};
 
-use super::{LARGEST_WEBHOOK, Site, events, freeze, health, job_page};
+use super::{LARGEST_WEBHOOK, Site, call, events, freeze, health, job_page, locks};
 
 const METRICS: &str = "/metrics";
 
@@ -23,6 +23,11 @@ fn table() -> Vec<(&'static str, MethodRouter<Site>)> {
         ("/jobs/{id}", get(job_page::show)),
         ("/apply/lock", post(freeze::lock)),
         ("/apply/unlock", delete(freeze::unlock)),
+        ("/lock", get(locks::show)),
+        ("/locks", delete(locks::free)),
+        ("/api/locks", get(locks::list)),
+        ("/api/plan", post(call::plan)),
+        ("/api/apply", post(call::apply)),
     ]
 }
 

@@ -89,7 +89,8 @@ async fn open<'a>(
     let observation = match stored.as_ref().filter(|_| lets_go(verb)) {
         Some(ledger) => Observation { mr: ledger.mr().clone(), code: None },
         None => {
-            observe_with(app, job, command.target.place().filter(|_| verb == Verb::Plan)).await?
+            let place = command.target.place().filter(|_| verb == Verb::Plan);
+            observe_with(app, job, Vec::from_iter(place)).await?
         }
     };
     let (occasion, ledger) = (occasion(command, &order), observed(stored, &observation));

@@ -112,6 +112,20 @@ CREATE TABLE applies (
 );
 CREATE INDEX applies_by_state ON applies (state_key);
 
+-- Calls to the API. Their work is in the ledgers; these hold what the callers are to be told.
+CREATE TABLE calls (
+    id {serial},
+    ending TEXT,
+    ended_at BIGINT
+);
+
+CREATE TABLE call_results (
+    call_id BIGINT NOT NULL REFERENCES calls (id),
+    place BIGINT NOT NULL,
+    result TEXT NOT NULL,
+    PRIMARY KEY (call_id, place)
+);
+
 -- One row while applies are locked everywhere.
 CREATE TABLE apply_freeze (
     about TEXT NOT NULL
@@ -142,6 +156,8 @@ CREATE TABLE claims (
     is_held BIGINT NOT NULL,
     only_waits BIGINT NOT NULL,
     ticket BIGINT NOT NULL,
+    -- 0 unless it is held.
+    held_since BIGINT NOT NULL,
     PRIMARY KEY (state_key, subject_id)
 );
 CREATE INDEX claims_by_subject ON claims (subject_id);

@@ -62,6 +62,20 @@ impl Launch<'_> {
         log
     }
 
+    /// Serves HTTPS until the result is dropped. The world's own client and webhooks cannot reach it.
+    pub async fn serve_https(self) -> impl Sized {
+        let server = &self.world.server;
+        let mut command = server.command(&self.args);
+        let mut daemon =
+            Daemon::spawn(command.envs(self.env), &server.dir.join("log"), Signal::KILL);
+        until("the server to listen", || {
+            daemon.assert_alive();
+            daemon.log().contains("listening on https://")
+        })
+        .await;
+        daemon
+    }
+
     async fn run(self) -> (String, Option<i32>) {
         let server = &self.world.server;
         let mut command = server.command(&self.args);

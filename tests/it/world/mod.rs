@@ -2,6 +2,7 @@
 //!
 //! Every action settles before it returns, so a scenario never sleeps.
 
+mod api;
 mod checks;
 mod cloud;
 mod courier;
@@ -34,6 +35,7 @@ use std::sync::{Arc, Mutex};
 
 use tempfile::TempDir;
 
+pub use self::api::{API_SECRET, Answer};
 pub use self::courier::Webhook;
 pub use self::edit::*;
 pub use self::engines::{Call, Engine, Step};

@@ -1,0 +1,159 @@
+//! A subject that is one commit, with no merge request around it.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::observe::{Known, branch_ref, remote, survey};
+use super::{App, blocking, hooks};
+use crate::gate::{Ledger, Preparation, Problem, Sight};
+use crate::git::{Mirror, Refs};
+use crate::model::{CommitId, MergeRequest, Repo, Revision};
+use crate::report::Rejection;
+use crate::roots::Survey;
+
+/// What a name stood for when it was given.
+pub(super) struct Pinned {
+    pub commit: CommitId,
+    pub base_branch: String,
+}
+
+/// Takes only what a branch or a tag holds. The repository also serves the heads of merge requests,
+/// by their refs and by their ids, and anybody can put code there.
+pub(super) async fn pin(
+    app: &Arc<App>,
+    repo: &Repo,
+    name: &str,
+    base: Option<&str>,
+) -> Result<Result<Pinned, Rejection>> {
+    let (mirror, remote) = (app.data.mirror(repo), remote(app, repo).await?);
+    let (name, base, rules) = (name.to_owned(), base.map(str::to_owned), app.rules.for_repo(repo));
+    blocking(move || {
+        let refs = mirror.fetch_refs(&remote)?;
+        let (commit, branch) = match find(&refs, &name) {
+            Some((commit, branch)) if mirror.is_published(&commit)? => (commit, branch),
+            _ => {
+                return Ok(Err(Rejection::Invalid(format!(
+                    "`{name}` is no branch or tag of the repository, nor the full id of a commit \
+                     that one holds. For a merge request's head, give its number as `PR`."
+                ))));
+            }
+        };
+        let base_branch = match (base, branch) {
+            (Some(base), _) => base.strip_prefix("refs/heads/").unwrap_or(&base).to_owned(),
+            (None, Some(branch)) if rules.names_branch(branch) => branch.to_owned(),
+            (None, Some(branch)) if !is_on_default(&mirror, &refs, &commit)? => branch.to_owned(),
+            (None, _) => refs.default_branch.clone(),
+        };
+        Ok(match refs.branches.contains_key(&base_branch) {
+            true => Ok(Pinned { commit, base_branch }),
+            false => Err(Rejection::Invalid(format!(
+                "`base_branch`: there is no branch `{base_branch}`."
+            ))),
+        })
+    })
+    .await
+}
+
+/// The commit, and the branch if that is what `name` is. No branch can pass itself off as an id.
+fn find<'a>(refs: &Refs, name: &'a str) -> Option<(CommitId, Option<&'a str>)> {
+    let branch = |name: &'a str| Some((refs.branches.get(name)?.clone(), Some(name)));
+    let tag = |name: &str| Some((refs.tags.get(name)?.clone(), None));
+    match name.strip_prefix("refs/").and_then(|rest| rest.split_once('/')) {
+        Some(("heads", name)) => branch(name),
+        Some(("tags", name)) => tag(name),
+        Some(_) => None,
+        None => {
+            name.parse().ok().map(|id| (id, None)).or_else(|| branch(name)).or_else(|| tag(name))
+        }
+    }
+}
+
+fn is_on_default(mirror: &Mirror, refs: &Refs, commit: &CommitId) -> Result<bool> {
+    refs.branches.get(&refs.default_branch).map_or(Ok(false), |tip| mirror.contains(tip, commit))
+}
+
+/// The commit as it is, with no root affected.
+pub(super) async fn read(
+    app: &Arc<App>,
+    repo: &Repo,
+    stand_in: &MergeRequest,
+    preparation: Option<Preparation>,
+    known: Known,
+) -> Result<Result<(Sight, Survey), Problem>> {
+    let remote = remote(app, repo).await?;
+    let (app, repo, mr) = (app.clone(), repo.clone(), stand_in.clone());
+    blocking(move || {
+        let (mirror, head) = (app.data.mirror(&repo), mr.head.clone());
+        let [base] = mirror.fetch(&remote, [&branch_ref(&mr)])?;
+        if !mirror.has(&head)? {
+            mirror.fetch(&remote, [head.as_str()])?;
+        }
+        let (diff, tree) = (mirror.diff(&head, &head)?.digest, mirror.tree_id(&head)?);
+        let before = Revision { commit: head.clone(), head, base, tree, generated: None };
+        let revision = match hooks::prepared(&app, &repo, preparation.as_ref(), before.clone())? {
+            Ok(revision) => revision,
+            Err(problem) => return Ok(Err(problem)),
+        };
+        let generated = hooks::generated(&app, &revision)?;
+        let survey = survey(
+            &app,
+            &repo,
+            &mr.base_branch,
+            [&mr.head, &mr.head],
+            generated.as_ref(),
+            &[],
+            &known,
+        )?;
+        let sight = Sight { before, revision, diff, literals: Vec::new() };
+        Ok(survey.map(|survey| (sight, survey)))
+    })
+    .await
+}
+
+/// Whether its base holds it, and is the default branch or one that the server rules name. Other
+/// branches are any writer's to push to.
+pub(super) async fn is_merged(app: &App, repo: &Repo, ledger: &Ledger) -> Result<bool> {
+    let sight = ledger.summary.sight.as_ref().ok().context("the code could not be read")?;
+    let (revision, base) = (sight.revision.clone(), ledger.mr().base_branch.clone());
+    let (mirror, remote, rules) =
+        (app.data.mirror(repo), remote(app, repo).await?, app.rules.for_repo(repo));
+    blocking(move || {
+        let is_reviewed = rules.names_branch(&base)
+            || (rules.serves(&base) && mirror.default_branch(&remote)? == base);
+        Ok(is_reviewed && mirror.contains(&revision.base, &revision.head)?)
+    })
+    .await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_an_id_then_a_branch_then_a_tag_and_never_another_ref() {
+        let id = |digit: &str| digit.repeat(40).parse::<CommitId>().unwrap();
+        let all =
+            |names: &[&str], digit| names.iter().map(|it| (it.to_string(), id(digit))).collect();
+        let impostor = "c".repeat(40);
+        let refs = Refs {
+            default_branch: "main".into(),
+            branches: all(&["main", "both", "refs/pull/1/head", &impostor], "a"),
+            tags: all(&["v1", "both"], "b"),
+        };
+        for (name, expected) in [
+            ("main", Some(("a", Some("main")))),
+            ("refs/heads/main", Some(("a", Some("main")))),
+            ("both", Some(("a", Some("both")))),
+            ("refs/tags/both", Some(("b", None))),
+            ("v1", Some(("b", None))),
+            (&impostor, Some(("c", None))),
+            ("refs/pull/1/head", None),
+            ("refs/heads/v1", None),
+            ("main~1", None),
+            ("aaaaaaa", None),
+        ] {
+            assert_eq!(find(&refs, name), expected.map(|(digit, on)| (id(digit), on)), "{name}");
+        }
+    }
+}
