@@ -11,6 +11,7 @@ mod forge;
 mod gate;
 mod git;
 mod model;
+mod notify;
 mod plan;
 mod pricing;
 mod redact;

@@ -18,6 +18,7 @@ use tracing_subscriber::prelude::*;
 use crate::config::{LogLevel, Rules, Settings};
 use crate::flow::{self, App, DataDir, PriceSources};
 use crate::forge::{ForgeError, Forges, Webhooks};
+use crate::notify::Notifier;
 use crate::redact::Redactor;
 use crate::report::Reporter;
 use crate::runner::{Engines, Sandbox, operator_environment};
@@ -37,6 +38,7 @@ pub async fn serve(settings: Settings, mut secret_files: Vec<PathBuf>) -> Result
     )?;
     let webhooks = if settings.poll.is_some() { Webhooks::Optional } else { Webhooks::Needed };
     let forges = Forges::new(&settings.forges, webhooks)?;
+    let notifier = Notifier::new(&settings.notifications)?;
     let mut rules = read_rules(&settings)?;
     if settings.enable_policy_checks {
         rules.enable_policy_checks();
@@ -73,6 +75,7 @@ pub async fn serve(settings: Settings, mut secret_files: Vec<PathBuf>) -> Result
         command_prefix: settings.executable_name.clone().unwrap_or_else(|| "mangrove".into()),
         status_prefix: settings.vcs_status_name.clone(),
         max_root_comments: settings.max_root_comments,
+        settings: settings.reporting.clone(),
         prices: prices.clone().into(),
     };
     let secrets = settings.secrets().into_iter().filter(|secret| !reporter.relies_on(secret));
@@ -89,6 +92,7 @@ pub async fn serve(settings: Settings, mut secret_files: Vec<PathBuf>) -> Result
         engines,
         sandbox,
         reporter,
+        notifier,
         environment,
         pool_size,
         is_stopping: false.into(),

@@ -15,12 +15,14 @@ mod forges;
 mod guarding;
 mod guards;
 mod hooks;
+mod notifications;
 mod overrides;
 mod prices;
 mod project;
 mod quantity;
 mod repo_file;
 mod repo_rules;
+mod reporting;
 mod root;
 mod root_flags;
 mod rules;
@@ -57,11 +59,13 @@ pub use error::ConfigError;
 pub use foreign::Fate;
 pub use forges::ForgeSettings;
 pub use guards::{Budget, Ceiling, Guard, GuardTest, Measure, Owners, Period, Scope};
+pub use notifications::{NotificationSettings, Receiver, Topic, Webhook};
 pub use prices::PriceSettings;
 pub use project::{Origin, Project, check_references};
 pub use quantity::ByteSize;
 pub use repo_file::{REPO_FILES, RepoConfig, Site};
 pub use repo_rules::{Lifetimes, RepoRules};
+pub use reporting::ReportSettings;
 pub use root::{
     ApprovalScope, FmtMode, LockMode, PlanOutput, Preferences, Requirement, RootConfig, Silenced,
 };

@@ -29,6 +29,7 @@ impl Settings {
         let mut secrets: Vec<String> =
             given.into_iter().flatten().map(|secret| secret.expose_secret().into()).collect();
         secrets.extend(self.database_url.iter().flat_map(|url| url_passwords(url.expose_secret())));
+        secrets.extend(self.notifications.secrets());
         // The database's client falls back on this when the address has no password.
         let lacks_password = |url: &&SecretString| {
             let url = url.expose_secret();

@@ -175,6 +175,12 @@ pub struct Settings {
 
     #[command(flatten)]
     pub hooks: super::hooks::HookSettings,
+
+    #[command(flatten)]
+    pub reporting: super::ReportSettings,
+
+    #[command(flatten)]
+    pub notifications: super::NotificationSettings,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]

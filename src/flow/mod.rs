@@ -24,6 +24,7 @@ mod inbox;
 mod job;
 mod launch;
 mod news;
+mod notify;
 mod observe;
 mod prices;
 mod publish;
@@ -51,6 +52,7 @@ pub use workers::start;
 
 use crate::config::{Allowlist, Rules, Settings};
 use crate::forge::Forges;
+use crate::notify::Notifier;
 use crate::report::Reporter;
 use crate::runner::{Engines, Sandbox};
 use crate::store::Store;
@@ -66,6 +68,7 @@ pub struct App {
     pub engines: Engines,
     pub sandbox: Option<Sandbox>,
     pub reporter: Reporter,
+    pub notifier: Notifier,
     pub prices: PriceSources,
     /// The operator's variables, which every run gets.
     pub environment: BTreeMap<String, String>,

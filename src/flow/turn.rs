@@ -101,7 +101,9 @@ impl<'a> Turn<'a> {
             true => self.tx.running_costs(subject.repo_id).await?,
             false => Default::default(),
         };
-        self.ledger.summary.is_guarded = self.app.rules.for_repo(&subject.repo).is_guarded();
+        // A branch rule for a whole organisation may require the status of a repository that opts out.
+        self.ledger.summary.is_guarded = self.app.settings.enable_policy_checks
+            || self.app.rules.for_repo(&subject.repo).is_guarded();
         self.ledger.judge(&self.app.reporter.prices.current(), known);
         Ok(())
     }
@@ -176,10 +178,14 @@ impl<'a> Turn<'a> {
 
         let is_silent = app.is_silent_on(ledger.mr());
         let mut posts = if is_silent { Vec::new() } else { app.reporter.comments(ledger) };
-        posts.extend(
-            self.answer.iter().map(|(to, answer)| app.reporter.answer(*to, ledger, answer)),
-        );
-        posts.extend(self.notices.iter().map(|notice| app.reporter.result(ledger, notice)));
+        let answer = self.answer.iter().filter(|(_, it)| app.reporter.tells_answer(ledger, it));
+        posts.extend(answer.map(|(to, answer)| app.reporter.answer(*to, ledger, answer)));
+        for notice in &self.notices {
+            app.announce(tx, subject, ledger, notice).await?;
+            if app.reporter.tells_result(ledger, notice) {
+                posts.push(app.reporter.result(ledger, notice));
+            }
+        }
         posts.extend(app.reporter.expired(&self.expired, Timestamp::now()));
         match (stored.as_ref().is_some_and(Ledger::is_open), &ledger.mr().state) {
             (true, MrState::Closed) => posts.extend(app.reporter.closed_after_apply(ledger)),
@@ -194,7 +200,7 @@ impl<'a> Turn<'a> {
             _ => {}
         }
         for post in posts {
-            tx.send(subject, &Message::Comment(post)).await?;
+            tx.send(subject, &Message::Comment(app.reporter.styled(post))).await?;
         }
         tx.save_ledger(subject.id, stored.as_ref(), ledger).await?;
         tx.save_running_costs(subject.repo_id, stored.as_ref(), ledger).await?;

@@ -14,7 +14,7 @@ use super::App;
 use super::discover::keep_discovering;
 use crate::forge::ForgeError;
 use crate::model::Repo;
-use crate::store::{ClaimedJob, ClaimedRun, Delivery, LEASE, LeaseLost, Sweep, Tx};
+use crate::store::{ClaimedJob, ClaimedRun, Delivery, LEASE, LeaseLost, Notification, Sweep, Tx};
 
 /// For work that comes due by itself, or that another server adds.
 const POLL: Duration = Duration::from_millis(500);
@@ -41,6 +41,7 @@ pub fn start(app: &Arc<App>) -> JoinSet<()> {
     loops.spawn(drain::<ClaimedJob>(app.clone()));
     loops.spawn(drain::<ClaimedRun>(app.clone()));
     loops.spawn(drain::<Delivery>(app.clone()));
+    loops.spawn(drain::<Notification>(app.clone()));
     loops.spawn(drain::<Sweep>(app.clone()));
     for forge in app.forges.iter().filter(|_| app.settings.poll.is_some()) {
         loops.spawn(keep_discovering(app.clone(), forge.host().clone()));

@@ -36,8 +36,12 @@ impl Address {
         Ok(Self { web: under(&web, [""]), host, flag })
     }
 
+    pub fn clone_url(&self, repo: &Repo) -> Url {
+        under(&self.web, format!("{}.git", repo.path).split('/'))
+    }
+
     pub fn git_access(&self, repo: &Repo, username: &str, password: SecretString) -> GitAccess {
-        let url = under(&self.web, format!("{}.git", repo.path).split('/'));
+        let url = self.clone_url(repo);
         GitAccess { base: self.web.clone(), url, username: username.into(), password }
     }
 }

@@ -108,6 +108,14 @@ pub struct GitAccess {
     pub password: SecretString,
 }
 
+/// Where a repository is, as others are told.
+pub struct Whereabouts {
+    /// Holds no credential.
+    pub clone_url: Url,
+    /// The number that Atlantis's payloads give this kind of forge.
+    pub host_type: u8,
+}
+
 /// A comment as the forge stored it.
 #[derive(Debug, Clone, Copy, Deserialize)]
 pub struct Written {
@@ -142,6 +150,8 @@ pub trait Forge: Send + Sync {
     async fn login(&self) -> Result<String>;
 
     async fn git_access(&self, repo: &Repo) -> Result<GitAccess>;
+
+    fn whereabouts(&self, repo: &Repo) -> Whereabouts;
 
     /// The ref in the base repository that holds a merge request's head.
     fn head_ref(&self, number: MrNumber) -> String;

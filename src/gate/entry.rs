@@ -41,6 +41,8 @@ pub struct Entry {
     pub idle_since: Option<Timestamp>,
     /// Once it has a comment of its own, that is kept true.
     pub has_comment: bool,
+    /// Likewise for statuses of its own, which it keeps when its comment is silenced.
+    pub has_statuses: bool,
 }
 
 /// Why a root is in the ledger.
@@ -225,6 +227,7 @@ impl Entry {
             standing: Standing::Free,
             idle_since: None,
             has_comment: false,
+            has_statuses: false,
         }
     }
 

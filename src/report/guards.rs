@@ -20,6 +20,9 @@ impl Reporter {
         let room = ROOM / checked.len().max(1) / 2;
         let (mut parts, mut passed) = (Vec::new(), Vec::new());
         for (guard, check) in checked {
+            if check.findings.is_empty() && self.settings.quiet_policy_checks {
+                continue;
+            }
             if check.findings.is_empty() {
                 passed.push(code(&guard.name));
             } else {

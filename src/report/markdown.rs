@@ -105,6 +105,22 @@ pub fn folded(summary: &str, markdown: &str) -> String {
     format!("<details><summary>{summary}</summary>\n\n{markdown}\n\n</details>")
 }
 
+/// Turns each fold into a heading. A line that starts with a fence is ours, since [`fenced`] indents
+/// any other.
+pub fn unfolded(markdown: &str) -> String {
+    let (mut is_fenced, mut lines) = (false, Vec::new());
+    for line in markdown.lines() {
+        is_fenced ^= line.starts_with("```");
+        let summary = line.strip_prefix("<details><summary>");
+        match summary.and_then(|rest| rest.strip_suffix("</summary>")) {
+            Some(summary) if !is_fenced => lines.push(format!("**{summary}**")),
+            _ if !is_fenced && line == "</details>" => _ = lines.pop_if(|last| last.is_empty()),
+            _ => lines.push(line.to_owned()),
+        }
+    }
+    lines.join("\n")
+}
+
 /// A code block of at most `room` bytes, followed by a link to the rest when that is not all of it.
 pub fn fenced(language: &str, excerpt: &Excerpt, room: usize, log_url: &str) -> String {
     let mut text = String::new();

@@ -11,8 +11,10 @@ mod guards;
 mod hooks;
 mod markdown;
 mod notes;
+mod notification;
 mod overview;
 mod post;
+mod quiet;
 mod result;
 mod root_comment;
 mod state_edit;
@@ -30,10 +32,12 @@ use serde::{Deserialize, Serialize};
 pub use answer::Answer;
 pub use call::{Output, Rejection, Reply, RootReply};
 pub use graph::mermaid;
+pub use notification::ApplyNews;
 pub use statuses::{disown, reconcile_statuses, retire};
 pub use unrun::Unrun;
 
 use crate::command::Target;
+use crate::config::ReportSettings;
 use crate::cost::PriceBook;
 use crate::gate::{Entry, Exhibit, Ledger, Origin, Stage};
 use crate::model::{RootId, RunId};
@@ -65,6 +69,7 @@ pub struct Reporter {
     pub command_prefix: String,
     pub status_prefix: String,
     pub max_root_comments: usize,
+    pub settings: ReportSettings,
     pub prices: PriceBook,
 }
 
@@ -82,11 +87,11 @@ impl Reporter {
         posts
     }
 
-    /// A root gets its comment with its first result. When there are too many for that, the most
-    /// destructive get theirs once every result is in.
+    /// A root gets its comment and its statuses with its first result. When there are too many for
+    /// that, the most destructive get theirs once every result is in.
     fn give_comments(&self, ledger: &mut Ledger) {
         let planning = |entry: &Entry| matches!(entry.stage, Stage::Planning(_));
-        if ledger.roots().count() > self.max_root_comments && ledger.roots().any(planning) {
+        if ledger.roots().count() > self.most_root_comments() && ledger.roots().any(planning) {
             return;
         }
         let has_result = |entry: &&mut Entry| {
@@ -104,10 +109,15 @@ impl Reporter {
                 entry.has_comment,
                 failed,
                 changes.is_some(),
+                entry.has_statuses,
             ))
         });
-        for entry in candidates.into_iter().take(self.max_root_comments) {
-            entry.has_comment = true;
+        for entry in candidates.iter_mut().take(self.max_root_comments) {
+            entry.has_statuses = true;
+        }
+        candidates.retain(|entry| entry.has_comment || self.wants_comment(entry));
+        for entry in candidates.into_iter().take(self.most_root_comments()) {
+            (entry.has_comment, entry.has_statuses) = (true, true);
         }
     }
 

@@ -21,7 +21,7 @@ struct Page {
 impl Reporter {
     /// One comment, or more when the rows do not fit. None when a root's own comment says it all.
     pub(super) fn overview(&self, ledger: &Ledger) -> Vec<Post> {
-        if ledger.summary.overview_pages == 0 && !needs_overview(ledger) {
+        if ledger.summary.overview_pages == 0 && !self.needs_overview(ledger) {
             return Vec::new();
         }
         let notes = self.notes(ledger);
@@ -57,6 +57,24 @@ impl Reporter {
             Post::new("overview", number, &text, page.exhibits)
         };
         (1..).zip(pages).map(post).collect()
+    }
+
+    fn needs_overview(&self, ledger: &Ledger) -> bool {
+        let unexplained = |entry: &Entry| {
+            !entry.has_comment
+                && !self.hides_as_unchanged(entry)
+                && !entry.is_due()
+                && !matches!(entry.stage, Stage::Planning(_))
+        };
+        let summary = &ledger.summary;
+        ledger.is_open()
+            && !(ledger.is_ignored() && ledger.entries.is_empty())
+            && (summary.sight.is_err()
+                || !summary.hidden.is_empty()
+                || !summary.warnings.is_empty()
+                || (!literals(ledger).is_empty() && ledger.affected().count() > 0)
+                || ledger.affected().count() > 1
+                || ledger.affected().any(unexplained))
     }
 
     fn row(&self, entry: &Entry) -> String {
@@ -145,21 +163,6 @@ fn is_next(entry: &Entry) -> bool {
         && !entry.is_blocked()
         && !entry.destroys()
         && entry.sequence.promise.is_none()
-}
-
-fn needs_overview(ledger: &Ledger) -> bool {
-    let unexplained = |entry: &Entry| {
-        !entry.has_comment && !entry.is_due() && !matches!(entry.stage, Stage::Planning(_))
-    };
-    let summary = &ledger.summary;
-    ledger.is_open()
-        && !(ledger.is_ignored() && ledger.entries.is_empty())
-        && (summary.sight.is_err()
-            || !summary.hidden.is_empty()
-            || !summary.warnings.is_empty()
-            || (!literals(ledger).is_empty() && ledger.affected().count() > 0)
-            || ledger.affected().count() > 1
-            || ledger.affected().any(unexplained))
 }
 
 /// The unplanned roots, grouped by what they wait for.

@@ -23,13 +23,14 @@ impl Reporter {
 
     fn of_roots(&self, ledger: &Ledger) -> Vec<Status> {
         let sight = match &ledger.summary.sight {
+            Ok(_) if self.sets_no_status(ledger) => return Vec::new(),
             Ok(sight) => sight,
             Err(problem) => return self.blocked(ledger, problem),
         };
         let mut statuses =
             vec![self.overall_plan(ledger, sight), self.overall_apply(ledger, sight)];
         statuses.extend(self.policy_check(ledger));
-        for entry in ledger.affected().filter(|entry| entry.has_comment) {
+        for entry in ledger.affected().filter(|entry| entry.has_statuses) {
             let (plan, apply) = states(entry, sight);
             let id = Some(&entry.root.id);
             let planned = entry.attempt().map(|attempt| self.run_url(&attempt.run));
@@ -49,6 +50,9 @@ impl Reporter {
     /// Whether `mergeable` overlooks a status. It does those that only an apply can turn green: our
     /// apply statuses, and our plan statuses while all they wait for is a root's turn.
     pub fn is_excused(&self, ledger: &Ledger, name: &str) -> bool {
+        if self.is_ignored(name) {
+            return true;
+        }
         let is_ours = |stage| {
             let rest = name.strip_prefix(&format!("{}/{stage}", self.status_prefix));
             rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(": "))
@@ -165,7 +169,7 @@ impl Reporter {
             _ => Failure,
         };
         let roots =
-            ledger.affected().filter(|entry| entry.has_comment).map(|entry| Some(&entry.root.id));
+            ledger.affected().filter(|entry| entry.has_statuses).map(|entry| Some(&entry.root.id));
         let pair = |root| {
             [
                 self.status("plan", root, state, description, None),

@@ -9,12 +9,13 @@ use crate::gate::{Cause, Diagnostic, Excerpt, Failure, Format, Outcome, Step};
 use crate::model::Visibility;
 use crate::redact::{Kind, Literal};
 
-fn reporter() -> Reporter {
+pub(super) fn reporter() -> Reporter {
     Reporter {
         external_url: "http://mangrove".into(),
         command_prefix: "mangrove".into(),
         status_prefix: "mangrove".into(),
         max_root_comments: 25,
+        settings: Default::default(),
         prices: Default::default(),
     }
 }

@@ -173,11 +173,20 @@ impl Tx {
     }
 
     pub async fn postpone_delivery(&mut self, delivery: &Delivery, delay: Duration) -> Result<()> {
+        self.postpone_row(delivery.id, delivery.attempt, delay).await
+    }
+
+    pub(super) async fn postpone_row(
+        &mut self,
+        id: i64,
+        attempt: i64,
+        delay: Duration,
+    ) -> Result<()> {
         let update = sqlx::query(
             "UPDATE outbox SET failures = failures + 1, due_at = $3, lease_until = 0
              WHERE id = $1 AND attempt = $2",
         );
-        let update = update.bind(delivery.id).bind(delivery.attempt).bind(after(delay));
+        let update = update.bind(id).bind(attempt).bind(after(delay));
         still_held(&update.execute(self.db()).await?)
     }
 
@@ -201,11 +210,12 @@ impl Store {
             "UPDATE outbox SET attempt = attempt + 1, lease_owner = $2, lease_until = $3
              WHERE id = (
                  SELECT o.id FROM outbox o JOIN repos r ON r.id = o.repo_id
-                 WHERE o.is_pending = 1 AND o.due_at <= $1 AND r.paused_until <= $1 AND NOT EXISTS (
-                     SELECT 1 FROM outbox busy
-                     WHERE busy.is_pending = 1 AND busy.subject_id = o.subject_id AND busy.lease_until > $1)
+                 WHERE o.is_pending = 1 AND o.lane = 'forge' AND o.due_at <= $1 AND r.paused_until <= $1
+                 AND NOT EXISTS (
+                     SELECT 1 FROM outbox busy WHERE busy.is_pending = 1 AND busy.lane = 'forge'
+                     AND busy.subject_id = o.subject_id AND busy.lease_until > $1)
                  AND o.repo_id NOT IN (
-                     SELECT repo_id FROM outbox WHERE is_pending = 1 AND lease_until > $1
+                     SELECT repo_id FROM outbox WHERE is_pending = 1 AND lane = 'forge' AND lease_until > $1
                      GROUP BY repo_id HAVING COUNT(*) >= $4)
                  ORDER BY o.priority, o.id LIMIT 1)
              RETURNING id, attempt, failures, subject_id, message, receipt",

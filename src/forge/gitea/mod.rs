@@ -106,6 +106,10 @@ impl Forge for Gitea {
         Ok(self.api.address().git_access(repo, "mangrove", self.api.token.clone()))
     }
 
+    fn whereabouts(&self, repo: &Repo) -> super::Whereabouts {
+        super::Whereabouts { clone_url: self.api.address().clone_url(repo), host_type: 5 }
+    }
+
     fn head_ref(&self, number: MrNumber) -> String {
         format!("refs/pull/{number}/head")
     }

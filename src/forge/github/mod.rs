@@ -104,6 +104,10 @@ impl Forge for GitHub {
         Ok(self.api.address().git_access(repo, "x-access-token", self.api.token(repo).await?))
     }
 
+    fn whereabouts(&self, repo: &Repo) -> super::Whereabouts {
+        super::Whereabouts { clone_url: self.api.address().clone_url(repo), host_type: 0 }
+    }
+
     fn head_ref(&self, number: MrNumber) -> String {
         format!("refs/pull/{number}/head")
     }

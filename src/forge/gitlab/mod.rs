@@ -138,6 +138,10 @@ impl Forge for GitLab {
         Ok(self.api.address().git_access(repo, "oauth2", self.api.token.clone()))
     }
 
+    fn whereabouts(&self, repo: &Repo) -> super::Whereabouts {
+        super::Whereabouts { clone_url: self.api.address().clone_url(repo), host_type: 1 }
+    }
+
     fn head_ref(&self, number: MrNumber) -> String {
         format!("refs/merge-requests/{number}/head")
     }

@@ -164,8 +164,10 @@ CREATE INDEX claims_by_subject ON claims (subject_id);
 CREATE UNIQUE INDEX one_holder_per_state ON claims (state_key) WHERE is_held = 1;
 
 -- What each comment and status should say. `scope` is a comment's subject or a status's commit.
+-- In the lane 'notification', `scope` is a digest of the receiver.
 CREATE TABLE outbox (
     id {serial},
+    lane TEXT NOT NULL DEFAULT 'forge',
     repo_id BIGINT NOT NULL REFERENCES repos (id),
     scope TEXT NOT NULL,
     name TEXT NOT NULL,
