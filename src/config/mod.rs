@@ -3,6 +3,7 @@
 mod address;
 mod allowlist;
 mod arguments;
+mod automerge;
 mod branch;
 mod commands;
 mod cost;
@@ -52,6 +53,7 @@ mod yaml;
 pub use address::AddressPattern;
 pub use allowlist::Allowlist;
 pub use arguments::{BackendSetting, is_credential};
+pub use automerge::AutomergeSettings;
 pub use commands::{AllowedCommands, CommandSettings, TeamGrants};
 pub use cost::{CostConfig, CostEngine, Meter, UsageConfig};
 pub use declarations::is_glob;

@@ -180,6 +180,9 @@ pub struct Settings {
     pub reporting: super::ReportSettings,
 
     #[command(flatten)]
+    pub merging: super::AutomergeSettings,
+
+    #[command(flatten)]
     pub notifications: super::NotificationSettings,
 }
 

@@ -27,6 +27,7 @@ impl App {
             | Event::Commented { repo, .. }
             | Event::CommentDeleted { repo, .. }
             | Event::Pushed { repo, .. }
+            | Event::Grouped { repo, .. }
             | Event::ChecksRestarted { repo, .. }
                 if !self.allowlist.allows(&repo) =>
             {
@@ -44,6 +45,7 @@ impl App {
             }
             Event::Changed { repo, number } => (repo, number, Job::Reconcile),
             Event::Reviewed { repo, number } => (repo, number, Job::ReadReviews),
+            Event::Grouped { repo, number, group } => (repo, number, Job::CheckGroup(group)),
             Event::Pushed { repo, branch } => return self.accept_push(&repo, &branch).await,
             Event::ChecksRestarted { repo, commit } => {
                 return self.accept_restart(&repo, &commit).await;

@@ -82,7 +82,7 @@ impl Work for Delivery {
         let mut tx = app.store.begin().await?;
         if self.failures >= MOST_REFUSALS && !is_outage(failure) {
             error!(%repo, %mr, "giving up on a comment or status: {failure:#}");
-            tx.end_delivery(self, None).await?;
+            tx.abandon_delivery(self).await?;
             return tx.commit().await;
         }
         warn!(%repo, %mr, "cannot write a comment or status: {failure:#}");

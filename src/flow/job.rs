@@ -43,6 +43,8 @@ impl Work for ClaimedJob {
                 }
                 Job::Call(ask) => call::handle(app, self, ask).await,
                 Job::Reprice => Turn::resume(app, self).await?.commit().await,
+                Job::Merge => super::automerge::merge(app, self).await,
+                Job::CheckGroup(group) => super::merge_group::check(app, self, group).await,
                 Job::StartApply(run) => apply::vet(app, self, run).await,
                 Job::StartChore(run) => chore::vet(app, self, run).await,
                 Job::RunFinished(run) => run_finished(app, self, run).await,

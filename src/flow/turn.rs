@@ -142,6 +142,13 @@ impl<'a> Turn<'a> {
         self.tx.commit().await
     }
 
+    /// Commits, and keeps the job for another turn.
+    pub async fn commit_and_go_on(mut self) -> Result<()> {
+        self.follow_through().await?;
+        self.wake_held().await?;
+        self.tx.commit().await
+    }
+
     async fn follow_through(&mut self) -> Result<()> {
         let (mut activity, lifetimes) = (self.settle().await?, self.lifetimes());
         while call::attend(self.app, self.job.subject.id, self).await? {
@@ -202,9 +209,11 @@ impl<'a> Turn<'a> {
         for post in posts {
             tx.send(subject, &Message::Comment(app.reporter.styled(post))).await?;
         }
+        super::automerge::consider(app, tx, subject, ledger, &self.notices).await?;
         tx.save_ledger(subject.id, stored.as_ref(), ledger).await?;
         tx.save_running_costs(subject.repo_id, stored.as_ref(), ledger).await?;
         tx.set_alarm(subject.id, ledger.next_expiry(lifetimes)).await?;
+        super::merge_group::publish(app, tx, subject, ledger).await?;
         publish(app, tx, subject, stored.as_ref(), ledger).await
     }
 

@@ -13,7 +13,14 @@ pub const CONFLICT: &str = "it conflicts with the base branch";
 pub const BEHIND: &str = "it is behind the base branch";
 pub const NOT_APPROVED: &str = "it lacks a required approval";
 pub const CHANGES_REQUESTED: &str = "a reviewer has requested changes";
+pub const PIPELINE: &str = "its pipeline has not passed";
 pub const STILL_CHECKING: &str = "the forge is still checking whether it can be merged";
+const UNFINISHED: &str = "has not finished";
+
+/// Whether a blocker may go away with nobody doing anything.
+pub fn may_pass(blocker: &str) -> bool {
+    [STILL_CHECKING, PIPELINE].contains(&blocker) || blocker.ends_with(UNFINISHED)
+}
 
 /// How a check stands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -28,7 +35,7 @@ impl Outcome {
     pub fn blocker(self, check: &str) -> Option<String> {
         let verb = match self {
             Self::Passed => return None,
-            Self::Unfinished => "has not finished",
+            Self::Unfinished => UNFINISHED,
             Self::Failed => "did not pass",
             Self::Unreported => "has not reported",
         };

@@ -8,6 +8,7 @@ mod github;
 mod gitlab;
 mod listing;
 mod login;
+mod merging;
 mod pulls;
 mod status;
 #[cfg(test)]
@@ -24,12 +25,15 @@ use secrecy::SecretString;
 use serde::Deserialize;
 use url::Url;
 
+pub use self::blockers::may_pass;
 pub use self::forges::Forges;
 pub use self::listing::{Listed, Listing, Posted, Proposal};
 pub use self::login::Webhooks;
+pub use self::merging::MergeAnswer;
 use crate::config::{CommandSettings, TeamGrants};
 use crate::model::{
-    Comment, CommentId, CommitId, Host, MergeRequest, MrNumber, Repo, Review, Status, User,
+    BranchTip, Comment, CommentId, CommitId, GroupMember, Host, MergeGroup, MergeMethod,
+    MergeRequest, MrNumber, Repo, Review, Status, User,
 };
 
 /// What a verified webhook says. Only a comment is taken at its word; the rest are hints to re-read.
@@ -62,6 +66,12 @@ pub enum Event {
     ChecksRestarted {
         repo: Repo,
         commit: CommitId,
+    },
+    /// A merge queue wants statuses on a group that ends with this merge request.
+    Grouped {
+        repo: Repo,
+        number: MrNumber,
+        group: MergeGroup,
     },
     Ignored,
 }
@@ -200,6 +210,23 @@ pub trait Forge: Send + Sync {
         mr: &MergeRequest,
         excused: &(dyn for<'a> Fn(&'a str) -> bool + Sync),
     ) -> Result<Vec<String>>;
+
+    /// Merges `mr`, unless its head has moved. With no `method`, the repository's own is used.
+    async fn merge(
+        &self,
+        repo: &Repo,
+        mr: &MergeRequest,
+        method: Option<MergeMethod>,
+    ) -> Result<MergeAnswer>;
+
+    async fn branch(&self, repo: &Repo, name: &str) -> Result<Option<BranchTip>>;
+
+    async fn delete_branch(&self, repo: &Repo, name: &str) -> Result<()>;
+
+    /// In the queue's order. `None` when no queue has this group.
+    async fn group_members(&self, _: &Repo, _: &MergeGroup) -> Result<Option<Vec<GroupMember>>> {
+        Ok(None)
+    }
 
     /// Oldest first, without the forge's own notes.
     async fn comments(&self, repo: &Repo, number: MrNumber) -> Result<Vec<Posted>>;

@@ -214,7 +214,7 @@ impl Reply<'_> {
     }
 
     /// The forge's own words, on one line. A proxy's error page has none worth showing.
-    fn reason(&self) -> Option<String> {
+    pub fn reason(&self) -> Option<String> {
         let body: Value = serde_json::from_str(&self.body).ok()?;
         let parts: Vec<_> = ["message", "error", "errors"]
             .iter()

@@ -2,6 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::automerge::Automerge;
 use super::call::Call;
 use super::entry::{ApplyPhase, Entry, Order, Origin, Stage};
 use super::hooks::{HookFailure, Hooks};
@@ -54,6 +55,7 @@ pub struct Summary {
     pub overview_pages: usize,
     /// Whether the server rules give its repository guards.
     pub is_guarded: bool,
+    pub automerge: Automerge,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -114,6 +116,7 @@ impl Ledger {
             trusted_head: None,
             overview_pages: 0,
             is_guarded: false,
+            automerge: Automerge::default(),
         };
         Self { summary, entries: BTreeMap::new() }
     }

@@ -6,6 +6,7 @@
 mod access;
 mod advance;
 mod approval;
+mod automerge;
 mod budget;
 mod call;
 mod chore;
@@ -35,6 +36,7 @@ mod waiver;
 pub use access::{Authority, Denial, Ground, Ruling, may_command};
 pub use advance::{Activity, Policy};
 pub use approval::Opinion;
+pub use automerge::{Errand, Kept, MergePhase, MergeStep, Withheld};
 pub use budget::Amounts;
 pub use call::{Call, Fate, Goal, Pricing, Tiding};
 pub use chore::{Deed, Work, may_do};

@@ -24,7 +24,7 @@ pub use ids::{CallId, CommentId, MrNumber, RunId, SubjectId};
 pub use merge_request::{
     Comment, MergeRequest, MrState, Review, Source, User, Verdict, Visibility,
 };
-pub use merging::{MergeMethod, MergeWish};
+pub use merging::{BranchTip, GroupMember, MergeGroup, MergeMethod, MergeWish};
 pub use object::{CommitId, ObjectId, Revision};
 pub use path::RepoPath;
 pub use repo::{Host, Repo};

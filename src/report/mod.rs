@@ -1,6 +1,7 @@
 //! Stored state to comments and statuses.
 
 mod answer;
+mod automerge;
 mod call;
 mod cost;
 mod denial;
@@ -10,6 +11,7 @@ mod graph;
 mod guards;
 mod hooks;
 mod markdown;
+mod merge_group;
 mod notes;
 mod notification;
 mod overview;
@@ -30,6 +32,7 @@ use std::cmp::Reverse;
 use serde::{Deserialize, Serialize};
 
 pub use answer::Answer;
+pub use automerge::{BranchFate, MergeEnd};
 pub use call::{Output, Rejection, Reply, RootReply};
 pub use graph::mermaid;
 pub use notification::ApplyNews;

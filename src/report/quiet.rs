@@ -1,9 +1,10 @@
 //! What the operator and the repo file ask to be left out. A failure never is, and neither is a plan
 //! that can be applied: without a comment of its own, it is a row of the overview.
 
-use super::{Answer, Post, Reporter, Verb, markdown};
+use super::{Answer, Post, Reporter, markdown};
 use crate::config::Silenced;
 use crate::gate::{End, Entry, Ledger, NoMatch, Notice, Stage};
+use crate::model::Verb;
 
 impl Reporter {
     /// Whether a root that has a result is to get a comment of its own.

@@ -127,7 +127,7 @@ impl Reporter {
     }
 
     /// For every guard, since one command waives them all.
-    fn policy_check(&self, ledger: &Ledger) -> Option<Status> {
+    pub(super) fn policy_check(&self, ledger: &Ledger) -> Option<Status> {
         let guarded = || ledger.roots().filter(|entry| !entry.root.config.guards.is_empty());
         if !ledger.summary.is_guarded && guarded().next().is_none() {
             return None;
@@ -179,7 +179,7 @@ impl Reporter {
         [None].into_iter().chain(roots).flat_map(pair).chain(self.policy_check(ledger)).collect()
     }
 
-    fn status(
+    pub(super) fn status(
         &self,
         stage: &str,
         root: Option<&RootId>,

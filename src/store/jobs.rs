@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::leases::{LEASE, Lease, Table, still_held};
 use super::{Ask, Store, Subject, Tx, after, from_json, now, to_json};
-use crate::model::{Comment, CommentId, RunId, SubjectId};
+use crate::model::{Comment, CommentId, MergeGroup, RunId, SubjectId};
 
 /// How many of one repository's jobs go on at once, so that it cannot take every worker.
 const PER_REPO: i64 = 8;
@@ -31,12 +31,15 @@ pub enum Job {
     RunFinished(RunId),
     /// Prices that its plans need have changed.
     Reprice,
+    /// The gate has something to do about an automerge.
+    Merge,
+    CheckGroup(MergeGroup),
 }
 
 impl Job {
     /// A hint only says "look again": two are as good as one, and one that waits holds nothing up.
     pub fn is_hint(&self) -> bool {
-        matches!(self, Self::Reconcile | Self::ReadReviews)
+        matches!(self, Self::Reconcile | Self::ReadReviews | Self::Merge | Self::CheckGroup(_))
     }
 }
 
@@ -60,12 +63,15 @@ impl Tx {
                 return Ok(());
             }
         }
-        sqlx::query("INSERT INTO jobs (subject_id, job, is_hint) VALUES ($1, $2, $3)")
-            .bind(subject.0)
-            .bind(json)
-            .bind(i64::from(job.is_hint()))
-            .execute(self.db())
-            .await?;
+        sqlx::query(
+            "INSERT INTO jobs (subject_id, job, is_hint, awaits_outbox) VALUES ($1, $2, $3, $4)",
+        )
+        .bind(subject.0)
+        .bind(json)
+        .bind(i64::from(job.is_hint()))
+        .bind(i64::from(*job == Job::Merge))
+        .execute(self.db())
+        .await?;
         Ok(())
     }
 
@@ -156,6 +162,8 @@ impl Store {
                  AND (j.is_hint = 0 OR r.paused_until <= $1) AND NOT EXISTS (
                      SELECT 1 FROM jobs other WHERE other.subject_id = j.subject_id
                      AND (other.lease_until > $1 OR other.id < j.id AND other.is_hint + other.is_held = 0))
+                 AND (j.awaits_outbox = 0 OR NOT EXISTS (
+                     SELECT 1 FROM outbox WHERE is_pending = 1 AND subject_id = s.id AND lane = 'forge'))
                  AND r.id NOT IN (
                      SELECT repo_id FROM jobs busy JOIN subjects ON subjects.id = busy.subject_id
                      WHERE busy.lease_until > $1 GROUP BY repo_id HAVING COUNT(*) >= $4)

@@ -15,6 +15,7 @@ mod jobs;
 mod leases;
 mod ledgers;
 mod locks;
+mod merge_groups;
 mod migrate;
 mod notifications;
 mod outbox;

@@ -160,11 +160,29 @@ impl Tx {
         Ok(query.bind(subject.repo_id).bind(commit.as_str()).fetch_all(self.db()).await?)
     }
 
+    /// The names of those that were given up on.
+    pub async fn lost_statuses(
+        &mut self,
+        subject: &Subject,
+        commit: &CommitId,
+    ) -> Result<Vec<String>> {
+        let query = sqlx::query_scalar(
+            "SELECT name FROM outbox WHERE repo_id = $1 AND scope = $2 AND is_lost = 1",
+        );
+        Ok(query.bind(subject.repo_id).bind(commit.as_str()).fetch_all(self.db()).await?)
+    }
+
+    pub async fn abandon_delivery(&mut self, delivery: &Delivery) -> Result<()> {
+        self.end_delivery(delivery, None).await?;
+        let update = sqlx::query("UPDATE outbox SET is_lost = 1 WHERE id = $1");
+        Ok(update.bind(delivery.id).execute(self.db()).await.map(drop)?)
+    }
+
     /// Ends a delivery. The row stays pending if its text changed in the meantime.
     pub async fn end_delivery(&mut self, delivery: &Delivery, receipt: Option<&str>) -> Result<()> {
         let update = sqlx::query(
             "UPDATE outbox SET is_pending = CASE WHEN message = $3 THEN 0 ELSE 1 END,
-                 receipt = COALESCE($4, receipt), failures = 0, due_at = 0, lease_until = 0
+                 receipt = COALESCE($4, receipt), is_lost = 0, failures = 0, due_at = 0, lease_until = 0
              WHERE id = $1 AND attempt = $2",
         );
         let update =

@@ -59,8 +59,18 @@ impl Api {
         url: Url,
         body: &(impl Serialize + Sync),
     ) -> Result<T> {
+        self.ask(method, url, body).await?.json()
+    }
+
+    /// For a route whose answer has no body, or whose refusals are answers too.
+    pub async fn ask(
+        &self,
+        method: Method,
+        url: Url,
+        body: &(impl Serialize + Sync),
+    ) -> Result<Reply<'_>> {
         let request = self.transport.client.request(method, url).json(body);
-        self.transport.send(request, &self.token).await?.json()
+        self.transport.send(request, &self.token).await
     }
 
     pub async fn list<T: DeserializeOwned>(&self, url: Url) -> Result<Vec<T>> {

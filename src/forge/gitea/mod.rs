@@ -3,6 +3,7 @@
 mod access;
 mod api;
 mod blockers;
+mod merging;
 mod pull;
 mod webhook;
 
@@ -26,10 +27,13 @@ use super::pulls::{self, IssueComment};
 use super::status::{Created, NewStatus};
 use super::webhook::Repository;
 use super::{
-    Event, Forge, GitAccess, Listing, Posted, Result, StatusTarget, WebhookError, Webhooks, Written,
+    Event, Forge, GitAccess, Listing, MergeAnswer, Posted, Result, StatusTarget, WebhookError,
+    Webhooks, Written,
 };
 use crate::config::ForgeSettings;
-use crate::model::{CommentId, Host, MergeRequest, MrNumber, Repo, Review, Status, User};
+use crate::model::{
+    BranchTip, CommentId, Host, MergeMethod, MergeRequest, MrNumber, Repo, Review, Status, User,
+};
 
 const MAX_DESCRIPTION: usize = 255;
 
@@ -186,6 +190,23 @@ impl Forge for Gitea {
             found.extend(rule.unmet_checks(self.api.list(url).await?, excused));
         }
         Ok(found)
+    }
+
+    async fn merge(
+        &self,
+        repo: &Repo,
+        mr: &MergeRequest,
+        method: Option<MergeMethod>,
+    ) -> Result<MergeAnswer> {
+        merging::merge(&self.api, repo, mr, method).await
+    }
+
+    async fn branch(&self, repo: &Repo, name: &str) -> Result<Option<BranchTip>> {
+        merging::branch(&self.api, repo, name).await
+    }
+
+    async fn delete_branch(&self, repo: &Repo, name: &str) -> Result<()> {
+        merging::delete_branch(&self.api, repo, name).await
     }
 
     async fn comments(&self, repo: &Repo, number: MrNumber) -> Result<Vec<Posted>> {

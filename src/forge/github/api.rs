@@ -123,6 +123,17 @@ impl Api {
         self.call(repo, method, &repo_route(&self.rest, repo, route), Some(&body)).await?.json()
     }
 
+    /// For a route whose refusals are answers too.
+    pub async fn ask(
+        &self,
+        method: Method,
+        repo: &Repo,
+        route: &[&str],
+        body: Option<&Value>,
+    ) -> Result<Reply<'_>> {
+        self.call(repo, method, &repo_route(&self.rest, repo, route), body).await
+    }
+
     pub async fn list<T: DeserializeOwned>(&self, repo: &Repo, route: &[&str]) -> Result<Vec<T>> {
         let url = repo_route(&self.rest, repo, route);
         let pages = self.pages::<Vec<T>>(&*self.client(repo).await?, &url).await;

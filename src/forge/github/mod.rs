@@ -4,8 +4,10 @@ mod api;
 mod blockers;
 mod credentials;
 mod listings;
+mod merging;
 mod protection;
 mod pull;
+mod queue;
 mod teams;
 mod webhook;
 
@@ -31,10 +33,14 @@ use super::status::{Created, NewStatus};
 use super::transport::found;
 use super::webhook::Repository;
 use super::{
-    Event, Forge, GitAccess, Listing, Posted, Result, StatusTarget, WebhookError, Webhooks, Written,
+    Event, Forge, GitAccess, Listing, MergeAnswer, Posted, Result, StatusTarget, WebhookError,
+    Webhooks, Written,
 };
 use crate::config::ForgeSettings;
-use crate::model::{CommentId, Host, MergeRequest, MrNumber, Repo, Review, Status, User};
+use crate::model::{
+    BranchTip, CommentId, GroupMember, Host, MergeGroup, MergeMethod, MergeRequest, MrNumber, Repo,
+    Review, Status, User,
+};
 
 const MAX_DESCRIPTION: usize = 140;
 
@@ -202,6 +208,31 @@ impl Forge for GitHub {
             Some(blockers) => Ok(blockers),
             None => Ok(blockers::explain(&Protection::read(&self.api, repo, mr).await?, excused)),
         }
+    }
+
+    async fn merge(
+        &self,
+        repo: &Repo,
+        mr: &MergeRequest,
+        method: Option<MergeMethod>,
+    ) -> Result<MergeAnswer> {
+        merging::merge(&self.api, repo, mr, method).await
+    }
+
+    async fn branch(&self, repo: &Repo, name: &str) -> Result<Option<BranchTip>> {
+        merging::branch(&self.api, repo, name).await
+    }
+
+    async fn delete_branch(&self, repo: &Repo, name: &str) -> Result<()> {
+        merging::delete_branch(&self.api, repo, name).await
+    }
+
+    async fn group_members(
+        &self,
+        repo: &Repo,
+        group: &MergeGroup,
+    ) -> Result<Option<Vec<GroupMember>>> {
+        queue::members(&self.api, repo, group).await
     }
 
     async fn comments(&self, repo: &Repo, number: MrNumber) -> Result<Vec<Posted>> {

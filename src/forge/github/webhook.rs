@@ -39,6 +39,7 @@ pub fn read(
         ("pull_request_review", "submitted" | "dismissed") => {
             Event::Reviewed { repo: repo()?, number: number()? }
         }
+        ("merge_group", "checks_requested") => super::queue::event(json, repo()?)?,
         ("issue_comment", action) => pulls::comment_event(action, json, host)?,
         _ => Event::Ignored,
     })

@@ -5,11 +5,9 @@ use serde::Deserialize;
 use super::merge_request::Details;
 use crate::forge::blockers::{
     BEHIND, CHANGES_REQUESTED, CONFLICT, DRAFT, Excused, HEAD_MOVED, NOT_APPROVED, NOT_OPEN,
-    Outcome, STILL_CHECKING,
+    Outcome, PIPELINE, STILL_CHECKING,
 };
 use crate::model::MergeRequest;
-
-const PIPELINE: &str = "its pipeline has not passed";
 
 #[derive(Deserialize)]
 pub struct Job {

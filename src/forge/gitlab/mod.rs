@@ -4,6 +4,7 @@ mod api;
 mod blockers;
 mod members;
 mod merge_request;
+mod merging;
 mod reviews;
 mod statuses;
 mod visibility;
@@ -38,11 +39,13 @@ use super::login::{self, Login};
 use super::transport::found;
 use super::webhook::Repository;
 use super::{
-    Event, Forge, GitAccess, Listed, Listing, Posted, Result, StatusTarget, WebhookError, Webhooks,
-    Written,
+    Event, Forge, GitAccess, Listed, Listing, MergeAnswer, Posted, Result, StatusTarget,
+    WebhookError, Webhooks, Written,
 };
 use crate::config::{CommandSettings, ForgeSettings, TeamGrants};
-use crate::model::{CommentId, Host, MergeRequest, MrNumber, Repo, Review, Status, User};
+use crate::model::{
+    BranchTip, CommentId, Host, MergeMethod, MergeRequest, MrNumber, Repo, Review, Status, User,
+};
 
 const DEVELOPER: u32 = 30;
 /// A note moves its merge request's `updated_at` only when that is over a minute old.
@@ -226,6 +229,23 @@ impl Forge for GitLab {
         }
         let list = CommitStatuses::builder().project(repo.id).commit(mr.head.as_str()).build();
         Ok(blockers::explain(&self.api.list::<blockers::Job>(&built(list)?).await?, mr, excused))
+    }
+
+    async fn merge(
+        &self,
+        repo: &Repo,
+        mr: &MergeRequest,
+        method: Option<MergeMethod>,
+    ) -> Result<MergeAnswer> {
+        merging::merge(&self.api, repo, mr, method).await
+    }
+
+    async fn branch(&self, repo: &Repo, name: &str) -> Result<Option<BranchTip>> {
+        merging::branch(&self.api, repo, name).await
+    }
+
+    async fn delete_branch(&self, repo: &Repo, name: &str) -> Result<()> {
+        merging::delete_branch(&self.api, repo, name).await
     }
 
     async fn comments(&self, repo: &Repo, number: MrNumber) -> Result<Vec<Posted>> {

@@ -78,6 +78,9 @@ fn described(event: Event) -> String {
         Event::CommentDeleted { repo, number, id } => {
             format!("deleted {repo}({}) {number}: {id}", repo.id)
         }
+        Event::Grouped { repo, number, group } => {
+            format!("grouped {repo} {number}: {} onto {}", group.head.short(), group.base_branch)
+        }
         Event::Ignored => "ignored".into(),
     }
 }

@@ -55,6 +55,8 @@ CREATE TABLE jobs (
     is_hint BIGINT NOT NULL,
     -- It waits for hooks, and later jobs go past it.
     is_held BIGINT NOT NULL DEFAULT 0,
+    -- It waits until its subject's comments and statuses are delivered.
+    awaits_outbox BIGINT NOT NULL DEFAULT 0,
     due_at BIGINT NOT NULL DEFAULT 0,
     attempt BIGINT NOT NULL DEFAULT 0,
     lease_owner TEXT,
@@ -175,6 +177,8 @@ CREATE TABLE outbox (
     message TEXT NOT NULL,
     priority BIGINT NOT NULL,
     is_pending BIGINT NOT NULL DEFAULT 1,
+    -- The forge kept refusing it, and we gave up.
+    is_lost BIGINT NOT NULL DEFAULT 0,
     receipt TEXT,
     due_at BIGINT NOT NULL DEFAULT 0,
     failures BIGINT NOT NULL DEFAULT 0,
@@ -184,6 +188,13 @@ CREATE TABLE outbox (
     UNIQUE (repo_id, scope, name)
 );
 CREATE INDEX outbox_pending ON outbox (subject_id) WHERE is_pending = 1;
+
+-- The commit that a merge queue last built for a subject, and the merge requests in it.
+CREATE TABLE merge_groups (
+    subject_id BIGINT PRIMARY KEY REFERENCES subjects (id),
+    repo_id BIGINT NOT NULL REFERENCES repos (id),
+    content TEXT NOT NULL
+);
 
 -- One service's fetched prices in one region.
 CREATE TABLE price_lists (

@@ -1,5 +1,6 @@
 mod applying;
 mod approval;
+mod automerge;
 mod backends;
 mod bad_input;
 mod calls;
@@ -20,6 +21,7 @@ mod jobs;
 mod kit;
 mod locks;
 mod news;
+mod notifications;
 mod order;
 mod permissions;
 mod planning;

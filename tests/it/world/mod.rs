@@ -13,6 +13,7 @@ mod gitea;
 mod havoc;
 mod http_backend;
 mod launch;
+mod listener;
 mod mirror;
 mod mr;
 mod postgres;
@@ -41,6 +42,7 @@ pub use self::edit::*;
 pub use self::engines::{Call, Engine, Step};
 pub use self::forge::{Proposal, State, Status};
 pub use self::http_backend::HttpBackend;
+pub use self::listener::Listener;
 pub use self::mirror::Mirror;
 pub use self::mr::Mr;
 pub use self::process::{DeadEnd, free_port};
@@ -198,6 +200,15 @@ impl World {
     /// What `@STATE@` stands for.
     pub fn state_dir(&self) -> PathBuf {
         self.dir.path().join("state")
+    }
+
+    /// Of the default branch's tip.
+    pub fn parents_of_base(&self) -> Vec<String> {
+        self.workbench.parents(&self.tip(&self.base))
+    }
+
+    pub fn has_branch(&self, name: &str) -> bool {
+        self.workbench.finds(&self.forge.remote("carol", &self.base.repo), name)
     }
 
     pub fn bot(&self) -> String {

@@ -53,6 +53,14 @@ impl Workbench {
         git(&self.dir, &["rev-parse", "FETCH_HEAD"])
     }
 
+    pub fn finds(&self, remote: &str, branch: &str) -> bool {
+        !git(&self.dir, &["ls-remote", remote, &format!("refs/heads/{branch}")]).is_empty()
+    }
+
+    pub fn parents(&self, commit: &str) -> Vec<String> {
+        git(&self.dir, &["rev-parse", &format!("{commit}^@")]).lines().map(Into::into).collect()
+    }
+
     pub fn push(&self, remote: &str, branch: &Branch, commit: &str) {
         git(&self.dir, &["push", remote, &format!("+{commit}:refs/heads/{}", branch.name)]);
         self.pushes.lock().unwrap().push((branch.clone(), commit.into()));

@@ -6,6 +6,7 @@
 mod git_http;
 mod github;
 mod gitlab;
+mod merging;
 mod model;
 mod people;
 mod trouble;

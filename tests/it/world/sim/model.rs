@@ -33,6 +33,7 @@ pub struct Model {
     pub reactions: Vec<(u64, String)>,
     pub checks: Vec<Check>,
     pub pipelines: Vec<Pipeline>,
+    pub merging: super::merging::Merging,
     /// What happened since webhooks were last sent.
     pub events: Vec<Event>,
     pub violations: Vec<String>,
@@ -145,6 +146,12 @@ pub enum Event {
     Noted {
         note: Note,
         what: NoteEvent,
+    },
+    /// Only on GitHub.
+    Grouped {
+        number: u64,
+        base: String,
+        commit: String,
     },
     /// Only on GitLab.
     PipelineStarted {

@@ -151,13 +151,7 @@ impl Forge for Sim {
             if let Some(refusal) = self.dialect.merge_refusal(model, &pull) {
                 return Err(refusal);
             }
-            let (tree, tip) = (model.merged_tree(&pull).unwrap(), &model.tips[&pull.base]);
-            let message = format!("Merge #{number}");
-            let commit =
-                model.git(&["commit-tree", &tree, "-p", tip, "-p", pull.head(), "-m", &message])?;
-            model.git(&["update-ref", &format!("refs/heads/{}", pull.base), &commit])?;
-            model.pull_mut(number).phase = Phase::Merged { commit: commit.clone() };
-            model.events.push(Event::Pull { by, number, what: PullEvent::Merged });
+            let commit = model.land(by, number, false);
             self.moved(model, by, &Branch { repo: model.repo.clone(), name: pull.base }, &commit);
             Ok(())
         })

@@ -1,4 +1,4 @@
-//! Runs a GraphQL query over the part of GitHub's schema that tells why a pull request is blocked.
+//! Runs a GraphQL query over the part of GitHub's schema that tells how a pull request can be merged.
 
 use std::collections::BTreeMap;
 use std::iter::Peekable;
@@ -35,6 +35,8 @@ enum Node<'a> {
     Contexts { page: Vec<&'a Check>, end: usize, more: bool },
     PageInfo { end: usize, more: bool },
     Status(&'a Check),
+    Queue(&'a [(u64, String)]),
+    Queued(usize, &'a (u64, String)),
 }
 
 /// Errors come with status 200.
@@ -42,6 +44,9 @@ pub fn answer(model: &mut Model, request: &Request) -> Answer {
     let request = request.json();
     let token = Regex::new(r#""[^"]*"|\.\.\.|[$@]?\w+|[{}():]"#).unwrap();
     let query = request["query"].as_str().unwrap_or_default();
+    if query.starts_with("mutation") && query.contains("enqueuePullRequest(input: $input)") {
+        return super::merging::enqueue(model, &request["variables"]["input"]);
+    }
     let tokens = token.find_iter(query).map(|token| token.as_str());
     let mut tokens =
         tokens.skip_while(|token| *token != "{").collect::<Vec<_>>().into_iter().peekable();
@@ -125,6 +130,7 @@ fn object(model: &Model, node: &Node, fields: &[Field]) -> Result<Map<String, Va
 fn resolve<'a>(model: &'a Model, node: &Node<'a>, field: &Field) -> Option<Node<'a>> {
     let text = |name: &str| field.arguments.get(name)?.as_str();
     let pull = |name: &str| model.number(&field.arguments.get(name)?.as_u64()?.to_string());
+    let queue = model.merging.queue.as_deref();
     Some(match (node, field.name.as_str()) {
         (Node::Query, "repository")
             if format!("{}/{}", text("owner")?, text("name")?) == model.repo =>
@@ -150,6 +156,34 @@ fn resolve<'a>(model: &'a Model, node: &Node<'a>, field: &Field) -> Option<Node<
         }
         (Node::PullRequest(number), "reviewDecision") => {
             Node::Scalar(review_decision(model, model.pull(*number)).into())
+        }
+        (Node::Repository, "mergeCommitAllowed") => {
+            Node::Scalar(json!(!model.merging.forbids_merge_commits))
+        }
+        (Node::Repository, "rebaseMergeAllowed" | "squashMergeAllowed") => {
+            Node::Scalar(true.into())
+        }
+        (Node::Repository, "mergeQueue") if text("branch")? == model.default_branch => {
+            queue.map_or(Node::Scalar(Value::Null), Node::Queue)
+        }
+        (Node::Queue(queue), "entries") if field.arguments.contains_key("first") => {
+            Node::Queue(queue)
+        }
+        (&Node::Queue(queue), "nodes") => {
+            Node::List((1..).zip(queue).map(|(position, it)| Node::Queued(position, it)).collect())
+        }
+        (Node::Queued(position, _), "position") => Node::Scalar(json!(position)),
+        (Node::Queued(_, (_, commit)), "headCommit") => Node::Commit(commit.clone()),
+        (Node::Queued(_, (number, _)), "pullRequest") => Node::PullRequest(*number),
+        (Node::Commit(commit), "oid") => Node::Scalar(json!(commit)),
+        (Node::PullRequest(number), "id") => Node::Scalar(format!("PR_{number}").into()),
+        (Node::PullRequest(number), "number") => Node::Scalar(json!(number)),
+        (Node::PullRequest(number), "headRefOid") => {
+            Node::Scalar(model.pull(*number).head().into())
+        }
+        (Node::PullRequest(_), "isMergeQueueEnabled") => Node::Scalar(queue.is_some().into()),
+        (Node::PullRequest(number), "isInMergeQueue") => {
+            Node::Scalar(queue.unwrap_or_default().iter().any(|(it, _)| it == number).into())
         }
         (Node::Commit(commit), "statusCheckRollup") => {
             let checks = model.latest_checks(|check| check.commit == *commit);

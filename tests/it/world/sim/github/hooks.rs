@@ -13,6 +13,15 @@ pub fn webhook(model: &Model, event: &Event, for_app: bool) -> Webhook {
     let pull = |number: u64| json::pull(model, model.pull(number), "unknown");
     let (name, sender, mut payload) = match event {
         Event::PipelineStarted { .. } => unreachable!("GitHub has no pipelines"),
+        Event::Grouped { number, base, commit } => {
+            let branch = &model.default_branch;
+            let group = json!({
+                "head_sha": commit, "base_sha": base, "base_ref": format!("refs/heads/{branch}"),
+                "head_ref": format!("refs/heads/gh-readonly-queue/{branch}/pr-{number}-{base}"),
+            });
+            let payload = json!({"action": "checks_requested", "merge_group": group});
+            ("merge_group", &model.pull(*number).author, payload)
+        }
         Event::Pushed { by, branch, before, after } => {
             let payload = json!({
                 "ref": format!("refs/heads/{branch}"), "after": after,

@@ -4,6 +4,7 @@ mod app;
 mod graphql;
 mod hooks;
 mod json;
+mod merging;
 mod openapi;
 mod rest;
 

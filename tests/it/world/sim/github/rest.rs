@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{error, json, mergeable_state};
+use super::{error, json, mergeable_state, merging};
 use crate::world::sim::model::{Check, Model, User};
 use crate::world::sim::wire::{Answer, Request, hmac_sha256, merged};
 
@@ -81,6 +81,12 @@ pub fn answer(model: &mut Model, request: &Request, path: &[&str]) -> Option<Ans
         }
         ("PUT", ["pulls", number, "reviews", id, "dismissals"]) => {
             model.number(number).and_then(|number| dismiss(model, number, id))
+        }
+        ("PUT", ["pulls", number, "merge"]) => {
+            model.number(number).map(|number| merging::merge(model, number, &request.json()))
+        }
+        ("DELETE", ["git", "refs", "heads", name @ ..]) => {
+            Some(merging::delete_branch(model, &name.join("/")))
         }
         ("POST", ["statuses", commit]) => Some(status(model, commit, &request.json())),
         ("GET", ["collaborators", login, "permission"]) => {

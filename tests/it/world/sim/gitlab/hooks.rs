@@ -39,6 +39,7 @@ pub fn webhook(model: &Model, event: &Event, signed: bool) -> Option<Webhook> {
 
 fn payload(model: &Model, event: &Event) -> Option<(&'static str, Value)> {
     Some(match event {
+        Event::Grouped { .. } => unreachable!("GitLab has no merge groups"),
         Event::PipelineStarted { commit } => {
             let pipeline =
                 json!({"sha": commit, "status": "pending", "source": "merge_request_event"});

@@ -2,6 +2,7 @@
 
 mod hooks;
 mod json;
+mod merging;
 mod pipelines;
 mod quick_actions;
 mod rest;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Params, detailed_merge_status, invalid, json, pipelines, quick_actions};
+use super::{Params, detailed_merge_status, invalid, json, merging, pipelines, quick_actions};
 use crate::world::forge::Verdict;
 use crate::world::sim::model::{Model, Note, Phase, REPO_ID};
 use crate::world::sim::wire::{Answer, Request, merged};
@@ -42,6 +42,10 @@ pub fn answer(model: &mut Model, request: &Request) -> Option<Answer> {
         ("GET", ["projects", _, "repository", "commits", commit, "statuses"]) => {
             model.has_commit(commit).then(|| jobs(model, request, commit))
         }
+        ("GET", ["projects", _, "repository", "branches", name]) => merging::branch(model, name),
+        ("DELETE", ["projects", _, "repository", "branches", name]) => {
+            merging::delete_branch(model, name)
+        }
         (_, ["projects", _, "merge_requests", number, rest @ ..]) => match model.number(number) {
             Some(number) => Some(merge_request(model, request, number, rest)?),
             None => None,
@@ -65,6 +69,7 @@ fn merge_request(
             let status = if known { detailed_merge_status(model, pull) } else { "checking" };
             Answer::ok(json::merge_request(model, pull, status))
         }
+        ("PUT", ["merge"]) => merging::merge(model, number, &params(request)),
         ("GET", ["approvals"]) => Answer::ok(json::approvals(model, pull)),
         ("GET", ["versions"]) => {
             paged(model, request, pull.versions.iter().rev().map(json::version))
