@@ -160,3 +160,25 @@ async fn a_post_workflow_hook_reports_what_every_plan_left(setup: Setup) {
     assert_eq!(checks(&mr).await, PLANNED);
     world.finish().await;
 }
+
+scenario!(a_queued_apply_waits_for_the_hooks_to_see_a_moved_base on github);
+async fn a_queued_apply_waits_for_the_hooks_to_see_a_moved_base(setup: Setup) {
+    let hook =
+        "pre_workflow_hooks: [{run: 'cat size.txt > envs/staging/size.txt', commands: plan}]";
+    let setup =
+        setup.rules(&rules(&["apply_requirements: []", hook])).files([write("size.txt", "1")]);
+    let world = setup.option("--parallel-pool-size", "1").start().await;
+    let mr = world.open("alice", [upgrade()]).await;
+    let hold = world.hold(Step::Apply, PROD);
+    world.expect_queued(1);
+    mr.say("alice", "apply").await;
+    hold.reached().await;
+
+    // Only the hook can tell that this changes what `envs/staging` is planned from.
+    world.without_webhooks(world.push_to_base([write("size.txt", "2")])).await;
+    hold.release().await;
+    has(&mr.replies().await, "**Not applied:** `envs/staging`");
+    assert_eq!(world.applies(), [PROD]);
+    assert_eq!(world.plans(), [PROD, STAGING, STAGING]);
+    world.finish().await;
+}
