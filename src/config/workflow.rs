@@ -150,6 +150,12 @@ impl Workflow {
         self.0.keys().any(|phase| self.has_scripts_in(*phase))
     }
 
+    pub fn inits_by_command(&self) -> bool {
+        let steps = self.steps(Phase::Plan);
+        steps.iter().any(|step| matches!(step, Instruction::Run(..)))
+            && !steps.iter().any(|step| matches!(step, Instruction::Builtin(Builtin::Init, _)))
+    }
+
     pub fn digest(&self) -> Digest {
         Hasher::new("workflow").field(serde_json::to_vec(self).unwrap_or_default()).finish()
     }

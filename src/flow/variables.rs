@@ -35,7 +35,11 @@ impl Supervisor<'_> {
             (_, Some((_, Some(chore)))) if chore.run == task.run => &chore.order.by.login,
             _ => planner,
         };
-        let mut variables = of_request(&subject.repo, &mr, user, task.engine_args());
+        let mut args = task.engine_args().to_vec();
+        if let Action::EditState(edit) = &task.action {
+            args.extend(edit.operands().into_iter().map(str::to_owned));
+        }
+        let mut variables = of_request(&subject.repo, &mr, user, &args);
         if workflow.has_scripts() {
             let needs = [Requirement::Approved, Requirement::Mergeable];
             let facts = facts::gather(app, subject, &ledger, Purpose::Apply, &[], &needs).await?;

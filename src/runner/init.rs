@@ -30,16 +30,15 @@ pub async fn init(session: &mut Session<'_>, extra_args: &[String]) -> Result<()
 /// Reaches the state that a plan would: by the plan stage's steps up to its `init`. Where a command
 /// takes the place of that, there is no telling it from the plan, so only variables are set.
 pub async fn init_as_planned(session: &mut Session<'_>) -> Result<()> {
-    let steps = session.spec.workflow.steps(Phase::Plan);
-    if !session.spec.workflow.is_builtin() {
+    let workflow = &session.spec.workflow;
+    if !workflow.is_builtin() {
         session.engine().await?;
     }
     session.step = Step::Script;
-    let has_init = steps.iter().any(|step| matches!(step, Instruction::Builtin(Builtin::Init, _)));
-    for step in &steps {
+    for step in &workflow.steps(Phase::Plan) {
         match step {
             Instruction::Builtin(Builtin::Init, args) => return init(session, args).await,
-            Instruction::Run(..) if !has_init => break,
+            Instruction::Run(..) if workflow.inits_by_command() => break,
             step => script::perform(session, step).await?,
         };
     }

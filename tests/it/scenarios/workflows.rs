@@ -70,6 +70,7 @@ repos:
 - id: /.*/
   allowed_overrides: [workflow]
   apply_requirements: []
+  import_requirements: []
 workflows:
   every-step:
     plan:
@@ -89,6 +90,11 @@ workflows:
       steps:
       - run: test ! -e junk.tf && cat generated.txt
       - apply
+    state_rm:
+      steps:
+      - init
+      - run: printf '%s\n' "$USER_NAME removes $COMMENT_ARGS"
+      - state_rm
   replans:
     apply:
       steps:
@@ -122,7 +128,8 @@ async fn every_form_of_step_runs(setup: Setup) {
         write("app/junk.tf", "locals {}\n"),
         write("app.tfvars", "zone = \"a\"\n"),
     ];
-    let world = setup.rules(STEPS).only_files(files).start().await;
+    let world =
+        setup.option("--allow-commands", "all").rules(STEPS).only_files(files).start().await;
     let others = ["sly", "bad"].map(|dir| root(dir, &resource("a", "a")));
     let mr = world
         .open("alice", others.into_iter().chain([write("app.tfvars", "zone = \"b\"\n")]))
@@ -143,6 +150,11 @@ async fn every_form_of_step_runs(setup: Setup) {
     has(&world.state("app"), "7 GB/a,b/b");
     has(&mr.say("alice", "apply -p sly").await, "does not hold the plan that was shown");
     assert_eq!(world.applies(), ["app"]);
+
+    let reply = mr.say("bob", "mangrove state rm terraform_data.app -p app").await;
+    has(&reply, r"bob removes \t\e\r");
+    lacks(&world.state("app"), "7 GB");
+    has(&mr.say("bob", "mangrove state rm a.b -p bad").await, "the state to write is not known");
     world.finish().await;
 }
 
