@@ -58,7 +58,7 @@ pub enum Fate {
 /// Something for a caller to hear.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Tiding {
-    Root { place: usize, root: RootId, goal: Goal, fate: Fate },
+    Root { place: usize, root: RootId, goal: Goal, fate: Box<Fate> },
     Ended,
 }
 
@@ -201,7 +201,7 @@ impl Call {
                 };
                 if let Some(fate) = fate {
                     self.open.retain(|(open, _)| *open != place);
-                    tidings.push(Tiding::Root { place, root, goal, fate });
+                    tidings.push(Tiding::Root { place, root, goal, fate: fate.into() });
                 }
             }
             if before == (self.open.len(), self.promised.len()) {

@@ -34,7 +34,7 @@ fn turn(ledger: &mut Ledger, notice: Option<Notice>) -> (String, Vec<Task>) {
     ledger.note_waits();
     let word = |(_, tiding)| match tiding {
         Tiding::Ended => "end".into(),
-        Tiding::Root { root, fate, .. } => match fate {
+        Tiding::Root { root, fate, .. } => match *fate {
             Fate::Apply(End::Ran { result, .. }) => format!("{root} ran {}", result.is_ok()),
             Fate::Apply(End::Refused(why)) => format!("{root} {}", kind(&why[0])),
             Fate::Refused(why) => format!("{root} {}", kind(&why)),
@@ -78,7 +78,8 @@ fn a_root_follows_the_one_before_it_only_if_that_was_applied() {
 
 #[test]
 fn whatever_gets_in_the_way_ends_the_call_with_nothing_applied() {
-    let cases: [(fn(&mut Ledger), &str); 4] = [
+    type Event = fn(&mut Ledger);
+    let cases: [(Event, &str); 4] = [
         (
             |it| it.summary.mr.head = "c".repeat(40).parse().unwrap(),
             "a HeadMoved, b HeadMoved, end",
