@@ -6,6 +6,7 @@ mod cli;
 mod command;
 mod config;
 mod cost;
+mod doctor;
 mod flow;
 mod forge;
 mod gate;

@@ -2,12 +2,14 @@
 
 mod check;
 mod cost;
+mod doctor;
 mod layers;
 mod prices;
 mod roots;
 mod roots_listing;
 mod secrets;
 mod server;
+mod setup;
 
 use std::process::ExitCode;
 
@@ -25,6 +27,12 @@ enum Cli {
     /// Plan merge requests, and apply them on an approved command
     #[command(after_help = layers::HELP)]
     Server(Box<Settings>),
+    /// Check an installation, given the server's settings, and say how to fix it
+    #[command(after_help = layers::HELP)]
+    Doctor(Box<doctor::Arguments>),
+    /// Create or mend webhooks, or create an App, given the server's settings
+    #[command(after_help = layers::HELP)]
+    Setup(Box<setup::Arguments>),
     /// List the roots of this checkout, or those that a change affects
     Roots(roots::Arguments),
     /// Validate a repo file, server rules or a settings file
@@ -50,7 +58,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run() -> Result<()> {
-    let (cli, secret_files) = layers::parse::<Cli>(&["server"])?;
+    let (cli, secret_files) = layers::parse::<Cli>(&["server", "doctor", "setup"])?;
     match cli {
         Cli::Server(settings) => {
             let runtime = Builder::new_multi_thread().enable_all().build()?;
@@ -58,6 +66,13 @@ fn run() -> Result<()> {
             // All that matters is in the store, so a fetch under way is not waited for.
             runtime.shutdown_background();
             ended
+        }
+        Cli::Doctor(arguments) => Builder::new_current_thread()
+            .enable_all()
+            .build()?
+            .block_on(doctor::examine(*arguments)),
+        Cli::Setup(arguments) => {
+            Builder::new_current_thread().enable_all().build()?.block_on(setup::run(*arguments))
         }
         Cli::Roots(arguments) => roots::show(&arguments),
         Cli::Check(arguments) => check::run(&arguments),

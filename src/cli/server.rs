@@ -15,7 +15,7 @@ use tracing::{Level, error, info, warn};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::config::{LogLevel, Rules, Settings};
+use crate::config::{Allowlist, LogLevel, Rules, Settings};
 use crate::flow::{self, App, DataDir, PriceSources};
 use crate::forge::{ForgeError, Forges, Webhooks};
 use crate::notify::Notifier;
@@ -33,9 +33,10 @@ pub async fn serve(settings: Settings, mut secret_files: Vec<PathBuf>) -> Result
     super::layers::account_for_the_unused(&settings)?;
     let environment = operator_environment(&settings.secrets());
     git::isolate(environment.clone());
-    let allowlist = settings.repo_allowlist.clone().context(
-        "--repo-allowlist is missing; name the repositories to serve, such as 'git.example.com/acme/*'",
-    )?;
+    for flag in settings.installation.given() {
+        info!("{flag} is only for `mangrove doctor` and `mangrove setup`");
+    }
+    let allowlist = allowlist(&settings)?;
     let webhooks = if settings.poll.is_some() { Webhooks::Optional } else { Webhooks::Needed };
     let forges = Forges::new(&settings.forges, webhooks)?;
     let notifier = Notifier::new(&settings.notifications)?;
@@ -126,7 +127,7 @@ pub async fn serve(settings: Settings, mut secret_files: Vec<PathBuf>) -> Result
     Ok(())
 }
 
-fn start_logging(level: LogLevel) {
+pub(super) fn start_logging(level: LogLevel) {
     let level = match level {
         LogLevel::Debug => Level::DEBUG,
         LogLevel::Info => Level::INFO,
@@ -142,7 +143,13 @@ fn start_logging(level: LogLevel) {
         .init();
 }
 
-fn read_rules(settings: &Settings) -> Result<Rules> {
+pub(super) fn allowlist(settings: &Settings) -> Result<Allowlist> {
+    settings.repo_allowlist.clone().context(
+        "--repo-allowlist is missing; name the repositories to serve, such as 'git.example.com/acme/*'",
+    )
+}
+
+pub(super) fn read_rules(settings: &Settings) -> Result<Rules> {
     Ok(match (&settings.repo_config, &settings.repo_config_json) {
         (Some(path), _) => {
             let name = path.display().to_string();
@@ -155,8 +162,12 @@ fn read_rules(settings: &Settings) -> Result<Rules> {
     })
 }
 
+pub(super) fn data_path(settings: &Settings) -> Result<PathBuf> {
+    below_home(settings.data_dir.as_deref().unwrap_or("~/.mangrove".as_ref()))
+}
+
 fn open_data_dir(settings: &Settings) -> Result<DataDir> {
-    let path = below_home(settings.data_dir.as_deref().unwrap_or("~/.mangrove".as_ref()))?;
+    let path = data_path(settings)?;
     DataDir::open(&path).with_context(|| format!("cannot use {} as --data-dir", path.display()))
 }
 

@@ -16,6 +16,7 @@ mod forges;
 mod guarding;
 mod guards;
 mod hooks;
+mod installation;
 mod notifications;
 mod overrides;
 mod prices;

@@ -10,6 +10,7 @@ use url::Url;
 
 use super::engines::EngineSettings;
 use super::foreign::ForeignFlags;
+use super::installation::InstallationSettings;
 use super::quantity::{ByteSize, duration, period};
 use super::root_flags::RootFlags;
 use super::{Allowlist, ForgeSettings, PriceSettings, WebSettings};
@@ -166,6 +167,9 @@ pub struct Settings {
 
     #[command(flatten)]
     pub commands: super::CommandSettings,
+
+    #[command(flatten)]
+    pub installation: InstallationSettings,
 
     #[command(flatten)]
     pub forges: ForgeSettings,

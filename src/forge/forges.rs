@@ -4,6 +4,7 @@ use anyhow::{bail, ensure};
 use http::HeaderMap;
 use jiff::Timestamp;
 
+use super::admin::Admin;
 use super::gitea::{self, Gitea};
 use super::github::{self, GitHub};
 use super::gitlab::{self, GitLab};
@@ -42,6 +43,13 @@ impl Forges {
 
     pub fn iter(&self) -> impl Iterator<Item = &dyn Forge> {
         [erased(&self.github), erased(&self.gitlab), erased(&self.gitea)].into_iter().flatten()
+    }
+
+    pub fn admins(&self) -> impl Iterator<Item = &dyn Admin> {
+        fn admin(forge: &Option<impl Admin>) -> Option<&dyn Admin> {
+            forge.as_ref().map(|forge| forge as &dyn Admin)
+        }
+        [admin(&self.github), admin(&self.gitlab), admin(&self.gitea)].into_iter().flatten()
     }
 
     pub fn at(&self, host: &Host) -> Result<&dyn Forge> {

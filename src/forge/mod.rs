@@ -1,6 +1,7 @@
 //! The forges behind one trait. Their libraries' types, and their names, stay in here.
 
 mod address;
+pub mod admin;
 mod blockers;
 mod forges;
 mod gitea;
@@ -27,6 +28,7 @@ use url::Url;
 
 pub use self::blockers::may_pass;
 pub use self::forges::Forges;
+pub use self::github::Manifest;
 pub use self::listing::{Listed, Listing, Posted, Proposal};
 pub use self::login::Webhooks;
 pub use self::merging::MergeAnswer;

@@ -130,11 +130,12 @@ fn complaint(output: &Output) -> String {
     format!("git says: {}", String::from_utf8_lossy(&output.stderr).trim())
 }
 
-pub fn check_version() -> Result<()> {
+/// Returns what git calls itself.
+pub fn check_version() -> Result<String> {
     let advice = || format!("install git {}.{} or newer and put it on PATH", OLDEST.0, OLDEST.1);
     let line = git(Path::new("/")).arg("version").line().with_context(advice)?;
     let mut numbers = line.split([' ', '.']).filter_map(|part| part.parse::<u32>().ok());
     let version = numbers.next().zip(numbers.next());
     ensure!(version.is_some_and(|version| version >= OLDEST), "{line} is too old; {}", advice());
-    Ok(())
+    Ok(line)
 }

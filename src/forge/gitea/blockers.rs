@@ -39,8 +39,8 @@ pub struct Protection {
     block_on_rejected_reviews: bool,
     block_on_official_review_requests: bool,
     block_on_outdated_branch: bool,
-    enable_status_check: bool,
-    status_check_contexts: Option<Vec<String>>,
+    pub enable_status_check: bool,
+    pub status_check_contexts: Option<Vec<String>>,
 }
 
 #[derive(Deserialize)]

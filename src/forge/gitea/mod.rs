@@ -1,6 +1,7 @@
 //! Gitea, and Forgejo, which shares its API.
 
 mod access;
+mod admin;
 mod api;
 mod blockers;
 mod merging;

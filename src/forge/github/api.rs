@@ -47,7 +47,7 @@ pub fn bot_login(slug: &str) -> String {
 }
 
 /// The REST and GraphQL addresses of the GitHub at `web`.
-fn endpoints(web: &Url) -> anyhow::Result<(Url, Url)> {
+pub fn endpoints(web: &Url) -> anyhow::Result<(Url, Url)> {
     match web.host_str() {
         Some(host) if host == "github.com" || host.ends_with(".ghe.com") => {
             let mut rest = web.join("/")?;
@@ -82,18 +82,26 @@ impl Api {
         struct Named {
             slug: String,
         }
-        match &self.credentials {
-            Credentials::Token(token) => {
-                let (client, url) =
-                    (self.bearer(&self.rest, &token.current())?, under(&self.rest, ["user"]));
-                Ok(self.send(&client, Method::GET, &url, None).await?.json::<User>()?.login)
+        Ok(match self.is_app() {
+            true => {
+                bot_login(&self.as_login(Method::GET, &["app"], None).await?.json::<Named>()?.slug)
             }
-            Credentials::App(app) => {
-                let (client, url) = (self.app(app)?, under(&self.rest, ["app"]));
-                let named: Named = self.send(&client, Method::GET, &url, None).await?.json()?;
-                Ok(bot_login(&named.slug))
-            }
-        }
+            false => self.as_login(Method::GET, &["user"], None).await?.json::<User>()?.login,
+        })
+    }
+
+    /// With the token, or as the App itself and not as one of its installations.
+    pub async fn as_login(
+        &self,
+        method: Method,
+        route: &[&str],
+        body: Option<&Value>,
+    ) -> Result<Reply<'_>> {
+        let client = match &self.credentials {
+            Credentials::Token(token) => self.bearer(&self.rest, &token.current())?,
+            Credentials::App(app) => self.app(app)?,
+        };
+        self.send(&client, method, &under(&self.rest, route.iter().copied()), body).await
     }
 
     pub async fn token(&self, repo: &Repo) -> Result<SecretString> {
@@ -135,7 +143,18 @@ impl Api {
     }
 
     pub async fn list<T: DeserializeOwned>(&self, repo: &Repo, route: &[&str]) -> Result<Vec<T>> {
-        let url = repo_route(&self.rest, repo, route);
+        self.list_at(repo, repo_route(&self.rest, repo, route)).await
+    }
+
+    pub async fn list_beside<T: DeserializeOwned>(
+        &self,
+        repo: &Repo,
+        route: &[&str],
+    ) -> Result<Vec<T>> {
+        self.list_at(repo, under(&self.rest, route.iter().copied())).await
+    }
+
+    async fn list_at<T: DeserializeOwned>(&self, repo: &Repo, url: Url) -> Result<Vec<T>> {
         let pages = self.pages::<Vec<T>>(&*self.client(repo).await?, &url).await;
         Ok(self.forget_on_error(repo, pages).await?.into_iter().flatten().collect())
     }

@@ -1,9 +1,11 @@
 //! GitHub, GitHub Enterprise Server and GitHub Enterprise Cloud.
 
+mod admin;
 mod api;
 mod blockers;
 mod credentials;
 mod listings;
+mod manifest;
 mod merging;
 mod protection;
 mod pull;
@@ -22,6 +24,7 @@ use serde_json::json;
 use self::api::Api;
 use self::credentials::Credentials;
 use self::listings::Listings;
+pub use self::manifest::Manifest;
 use self::protection::Protection;
 use self::pull::{Account, Pull};
 pub use self::webhook::event_name;

@@ -59,19 +59,24 @@ struct File {
 
 impl Protection {
     pub async fn read(api: &Api, repo: &Repo, mr: &MergeRequest) -> Result<Self> {
-        let branch: Branch = api.get(repo, &["branches", &mr.base_branch]).await?;
+        Self::demanded(api, repo, &mr.base_branch).await?.with_checks(api, repo, mr).await
+    }
+
+    /// Only what the branch `name` demands.
+    pub async fn demanded(api: &Api, repo: &Repo, name: &str) -> Result<Self> {
+        let branch: Branch = api.get(repo, &["branches", name]).await?;
         let classic = branch.protection.and_then(|rule| rule.required_status_checks);
         let required_checks = classic.map(|required| required.contexts).unwrap_or_default();
         let mut protection = Self { required_checks, ..Self::default() };
 
         // Older Enterprise Servers have no rulesets.
-        let rules = found(api.list::<Rule>(repo, &["rules", "branches", &mr.base_branch]).await)?;
+        let rules = found(api.list::<Rule>(repo, &["rules", "branches", name]).await)?;
         for rule in rules.into_iter().flatten().filter_map(|rule| rule.parameters) {
             let checks = rule.required_status_checks.into_iter().map(|check| check.context);
             protection.required_checks.extend(checks);
             protection.required_workflows.extend(rule.workflows.into_iter().map(|file| file.path));
         }
-        protection.with_checks(api, repo, mr).await
+        Ok(protection)
     }
 
     async fn with_checks(mut self, api: &Api, repo: &Repo, mr: &MergeRequest) -> Result<Self> {

@@ -1,5 +1,6 @@
 //! GitLab.com and self-managed GitLab.
 
+mod admin;
 mod api;
 mod blockers;
 mod members;

@@ -103,6 +103,25 @@ impl Engines {
         }
     }
 
+    /// The engine for a root that shows no preference, once it has been seen to start or to be on
+    /// offer. Downloads nothing.
+    pub async fn describe_default(&self) -> Result<String> {
+        self.check().await?;
+        let (engine, source) = (self.fallback, "--default-tf-version".to_owned());
+        let rule =
+            self.default_version.clone().map_or(Rule::Allowed(Required::default()), Rule::Exactly);
+        let mut program = self.shelf.plain(engine).filter(|_| self.default_version.is_none());
+        if let (None, Some(version)) = (&program, rule.pick(self.shelf.versions(engine).await)) {
+            program = self.shelf.find(engine, &version).await;
+        }
+        if let Some(program) = program {
+            let version = self.shelf.version_of(&program).await?;
+            return Ok(format!("{engine} {version}, at {}", program.display()));
+        }
+        let version = self.pick(engine, &Demand { rule, source }).await?;
+        Ok(format!("{engine} {version}, which the first run will download"))
+    }
+
     pub async fn for_task(&self, task: &Task) -> Result<Binary> {
         match &task.action {
             Action::Apply { engine, .. } => self.as_planned(engine).await,

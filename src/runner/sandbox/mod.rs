@@ -86,6 +86,11 @@ impl Sandbox {
         Ok(Some(Self { private, engines: engines.canonicalize()? }))
     }
 
+    /// What one would do on this machine, or why there can be none. Changes nothing.
+    pub fn availability() -> Result<String, &'static str> {
+        kernel::describe()
+    }
+
     /// Links are followed anew for each run, because a mounted secret moves when it changes.
     pub fn confinement(&self, mirror: &Path) -> Confinement {
         let (hidden, engines) = (Hidden::resolve(&self.private), self.engines.clone());

@@ -12,6 +12,7 @@ mod cost;
 mod crashes;
 mod credentials;
 mod deleted;
+mod doctor;
 mod engines;
 mod guards;
 mod hooks;

@@ -5,6 +5,7 @@ use std::fs;
 use rustix::process::Signal;
 
 use super::World;
+use super::errand::Errand;
 use super::process::Daemon;
 use super::settle::until;
 
@@ -23,7 +24,7 @@ impl World {
     }
 }
 
-impl Launch<'_> {
+impl<'a> Launch<'a> {
     pub fn option(self, name: &str, value: &str) -> Self {
         let mut launch = self.without(name);
         launch.args.extend([name.into(), value.into()]);
@@ -46,6 +47,11 @@ impl Launch<'_> {
     pub fn file(self, option: &str, name: &str, text: &str) -> Self {
         fs::write(self.world.server.dir.join(name), text).unwrap();
         self.option(option, name)
+    }
+
+    /// Starts another command than `server` with these settings.
+    pub fn errand(self, words: &[&str]) -> Errand<'a> {
+        Errand::start(self.world, self.world.server.subcommand(words, &self.args).envs(self.env))
     }
 
     /// The error with which it exits.

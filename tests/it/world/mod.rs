@@ -8,6 +8,7 @@ mod cloud;
 mod courier;
 mod edit;
 mod engines;
+mod errand;
 mod forge;
 mod gitea;
 mod havoc;
@@ -51,7 +52,7 @@ pub(crate) use self::runner::scenario;
 pub use self::schema::Description;
 pub use self::settle::{Hold, PATIENCE, poll_until};
 pub use self::setup::Setup;
-pub use self::sim::Sim;
+pub use self::sim::{Hook, Sim};
 
 use self::cloud::Cloud;
 use self::courier::Courier;
@@ -209,6 +210,11 @@ impl World {
 
     pub fn has_branch(&self, name: &str) -> bool {
         self.workbench.finds(&self.forge.remote("carol", &self.base.repo), name)
+    }
+
+    /// The path of the repository that has the MRs.
+    pub fn repo(&self) -> String {
+        self.base.repo.clone()
     }
 
     pub fn bot(&self) -> String {

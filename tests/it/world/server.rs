@@ -99,8 +99,12 @@ impl Server {
     }
 
     pub(super) fn command(&self, args: &[String]) -> Command {
+        self.subcommand(&["server"], args)
+    }
+
+    pub(super) fn subcommand(&self, words: &[&str], args: &[String]) -> Command {
         let mut command = tethered(Path::new(env!("CARGO_BIN_EXE_mangrove")), &self.dir);
-        command.arg("server").args(args).envs(self.env.iter().cloned());
+        command.args(words).args(args).envs(self.env.iter().cloned());
         command
     }
 

@@ -10,6 +10,7 @@ mod merging;
 mod model;
 mod people;
 mod trouble;
+mod webhooks;
 mod wire;
 
 use std::path::Path;
@@ -20,6 +21,7 @@ use axum::response::{IntoResponse, Response};
 use http::request::Parts;
 use serde_json::json;
 
+pub use self::webhooks::Hook;
 pub(super) use self::wire::hmac_sha256;
 
 use self::model::{Event, Model, Pull, User};

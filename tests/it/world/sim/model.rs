@@ -33,6 +33,7 @@ pub struct Model {
     pub reactions: Vec<(u64, String)>,
     pub checks: Vec<Check>,
     pub pipelines: Vec<Pipeline>,
+    pub webhooks: super::webhooks::Webhooks,
     pub merging: super::merging::Merging,
     /// What happened since webhooks were last sent.
     pub events: Vec<Event>,

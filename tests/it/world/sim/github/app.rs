@@ -9,7 +9,7 @@ use base64::prelude::*;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::{error, json};
+use super::{error, json, webhooks};
 use crate::world::sim::model::{Model, Token};
 use crate::world::sim::wire::{Answer, Request, merged, random_hex};
 
@@ -42,6 +42,23 @@ impl App {
         ]
     }
 
+    /// The one route that takes no login. `None` for the others.
+    pub fn redeem(&self, model: &mut Model, request: &Request) -> Option<Answer> {
+        let line = request.line();
+        let code =
+            line.strip_prefix("POST /api/v3/app-manifests/")?.strip_suffix("/conversions")?;
+        if model.webhooks.code.take_if(|issued| issued == code).is_none() {
+            return Some(error(404, "Not Found"));
+        }
+        let slug = model.bot.trim_end_matches("[bot]");
+        let app = json!({
+            "id": APP_ID, "slug": slug, "html_url": format!("{}/github-apps/{slug}", model.url),
+            "pem": std::fs::read_to_string(&self.key_file).unwrap(),
+            "webhook_secret": model.webhooks.app.secret,
+        });
+        Some(Answer::new(201, app))
+    }
+
     pub fn answer(
         &self,
         model: &mut Model,
@@ -55,8 +72,15 @@ impl App {
         let permissions = json!({
             "contents": "read", "metadata": "read", "pull_requests": "write", "statuses": "write",
         });
+        let events = json!(["issue_comment", "pull_request", "pull_request_review", "push"]);
+        let [permissions, events] = match &model.webhooks.manifest {
+            Some(manifest) => {
+                ["default_permissions", "default_events"].map(|it| manifest[it].clone())
+            }
+            None => [permissions, events],
+        };
         let common = json!({
-            "permissions": permissions, "events": ["issue_comment", "pull_request", "pull_request_review", "push"],
+            "permissions": permissions, "events": events,
             "html_url": model.url, "created_at": json::LONG_AGO, "updated_at": json::LONG_AGO,
         });
         Some(match (request.method.as_str(), path) {
@@ -90,7 +114,7 @@ impl App {
                 model.tokens.push(Token { secret, expires });
                 Answer::new(201, token)
             }
-            _ => return None,
+            _ => return webhooks::answer_app(model, request, path),
         })
     }
 

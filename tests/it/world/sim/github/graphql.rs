@@ -166,6 +166,7 @@ fn resolve<'a>(model: &'a Model, node: &Node<'a>, field: &Field) -> Option<Node<
         (Node::Repository, "mergeQueue") if text("branch")? == model.default_branch => {
             queue.map_or(Node::Scalar(Value::Null), Node::Queue)
         }
+        (Node::Queue(_), "id") => Node::Scalar("MQ_1".into()),
         (Node::Queue(queue), "entries") if field.arguments.contains_key("first") => {
             Node::Queue(queue)
         }

@@ -79,6 +79,7 @@ pub fn repository_at(model: &Model, id: u64, path: &str, owner: Value) -> Value 
     let fields = json!({
         "id": id, "node_id": format!("R_{id}"), "name": "infra", "full_name": path, "owner": owner,
         "private": !model.is_public, "fork": id != REPO_ID, "default_branch": model.default_branch,
+        "permissions": {"admin": true, "push": true, "pull": true},
         "url": url, "html_url": web, "clone_url": format!("{web}.git"),
     });
     merged([

@@ -7,10 +7,12 @@ mod json;
 mod merging;
 mod openapi;
 mod rest;
+mod webhooks;
 
 use jiff::Timestamp;
 
 use self::app::App;
+pub use self::webhooks::confirm_app;
 use super::Dialect;
 use super::model::{Check, Event, Model, Phase, Pull, Token};
 use super::wire::{Answer, Request, random_hex};
@@ -48,6 +50,9 @@ impl GitHub {
             model.violations.push(format!("{} has no User-Agent", request.line()));
             return error(403, "Please make sure your request has a User-Agent header");
         }
+        if let Some(answer) = self.app.as_ref().and_then(|app| app.redeem(model, request)) {
+            return answer;
+        }
         let credential = match request.header("authorization").split_once(' ') {
             Some((scheme, credential))
                 if ["bearer", "token"].contains(&&*scheme.to_lowercase()) =>
@@ -67,7 +72,8 @@ impl GitHub {
                 Some(error(403, "Resource not accessible by integration"))
             }
             _ if request.line() == "POST /api/graphql" => Some(graphql::answer(model, request)),
-            _ => rest::answer(model, request, &path),
+            _ => webhooks::answer(model, request, &path)
+                .or_else(|| rest::answer(model, request, &path)),
         };
         answer.unwrap_or_else(|| {
             model.violations.push(format!("unknown route: {}", request.line()));

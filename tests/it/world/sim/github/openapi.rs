@@ -20,7 +20,17 @@ static DESCRIPTION: LazyLock<Option<Value>> = LazyLock::new(|| {
 });
 
 /// Routes of GitHub's that the copy leaves out.
-const UNDESCRIBED: [&str; 3] = ["/user/repos", "/app/installations", "/installation/repositories"];
+const UNDESCRIBED: &[&str] = &[
+    "/app/hook/config",
+    "/app-manifests/{code}/conversions",
+    "/orgs/{org}/hooks",
+    "/repos/{owner}/{repo}/hooks",
+    "/repos/{owner}/{repo}/hooks/{id}",
+    "/repos/{owner}/{repo}/hooks/{id}/deliveries",
+    "/user/repos",
+    "/app/installations",
+    "/installation/repositories",
+];
 
 pub fn check(request: &Request, answer: &Answer) -> Vec<String> {
     let (Some(description), Some(path)) = (&*DESCRIPTION, request.path.strip_prefix("/api/v3"))
@@ -38,7 +48,7 @@ impl Description {
         let found =
             paths.find_map(|(template, item)| item.get(&method).filter(|_| fits(template, path)));
         let Some(operation) = found else {
-            let is_unknown = !UNDESCRIBED.contains(&path);
+            let is_unknown = !UNDESCRIBED.iter().any(|template| fits(template, path));
             return Vec::from_iter(is_unknown.then(|| "there is no such operation".into()));
         };
 

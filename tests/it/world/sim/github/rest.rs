@@ -14,7 +14,10 @@ pub fn answer(model: &mut Model, request: &Request, path: &[&str]) -> Option<Ans
     let named = |owner, name| model.repos().find(|(_, path)| *path == format!("{owner}/{name}"));
     let is_app = model.bot.ends_with("[bot]");
     let rest = match (request.method.as_str(), path) {
-        ("GET", ["user"]) => return Some(Answer::ok(json::profile(model, model.bot()))),
+        ("GET", ["user"]) => {
+            let profile = Answer::ok(json::profile(model, model.bot()));
+            return Some(profile.with("x-oauth-scopes", "read:org, repo"));
+        }
         ("GET", ["orgs", org, "teams", team, "memberships", login]) => {
             let member =
                 |state| json!({"url": "https://forge.test/m", "role": "member", "state": state});

@@ -28,6 +28,7 @@ pub fn profile(model: &Model, person: User) -> Value {
 pub fn project(model: &Model, (id, path): (u64, &str)) -> Value {
     json!({
         "id": id, "path_with_namespace": path, "default_branch": model.default_branch,
+        "only_allow_merge_if_pipeline_succeeds": !model.protection(&model.default_branch).statuses.is_empty(),
         "visibility": if model.is_public { "public" } else { "private" },
     })
 }

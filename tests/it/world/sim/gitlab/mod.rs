@@ -6,6 +6,7 @@ mod merging;
 mod pipelines;
 mod quick_actions;
 mod rest;
+mod webhooks;
 
 use std::collections::BTreeMap;
 
@@ -67,7 +68,8 @@ impl Dialect for GitLab {
         if !model.accepts(bearer.unwrap_or(request.header("private-token"))) {
             return Answer::error(401, "401 Unauthorized");
         }
-        rest::answer(model, request).unwrap_or_else(|| {
+        let answer = webhooks::answer(model, request).or_else(|| rest::answer(model, request));
+        answer.unwrap_or_else(|| {
             model.violations.push(format!("unknown route: {}", request.line()));
             Answer::new(404, serde_json::json!({"error": "404 Not Found"}))
         })
