@@ -156,6 +156,16 @@ impl Workflow {
             && !steps.iter().any(|step| matches!(step, Instruction::Builtin(Builtin::Init, _)))
     }
 
+    /// Whether a command of the plan stage can be seen to give `init` settings for the backend.
+    pub fn sets_backend_by_command(&self) -> bool {
+        self.steps(Phase::Plan).iter().any(|step| match step {
+            Instruction::Compute { name, .. } if name.starts_with("TF_CLI_ARGS") => {
+                name != "TF_CLI_ARGS_plan"
+            }
+            step => step.script().is_some_and(|script| script.command.contains("backend-config")),
+        })
+    }
+
     pub fn digest(&self) -> Digest {
         Hasher::new("workflow").field(serde_json::to_vec(self).unwrap_or_default()).finish()
     }

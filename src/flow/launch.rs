@@ -90,6 +90,8 @@ impl Supervisor<'_> {
             variables: self.variables(task, &workflow).await?,
             workflow,
             hooks: self.hooks(task),
+            is_unprepared: rules.workflows.preparation().is_some()
+                && task.revision.generated.is_none(),
             var_file_dirs: app.settings.commands.var_file_allowlist.clone(),
             fetch_environment,
             secrets,

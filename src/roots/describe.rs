@@ -123,10 +123,16 @@ impl<'a> Reader<'a> {
         let repo = self.context.repo;
         let kind = trace.backend.as_ref().map(|backend| backend.kind.clone());
         let backend = trace.backend.unwrap_or_else(|| Backend::implied(&run));
-        let address = backend.address(repo, &run);
-        let address = address.filter(|_| !run.unforeseen.contains(&Builtin::Init));
-        let has_address = address.is_some();
-        let state = address.unwrap_or_else(|| backend.key(repo, &run));
+        let is_chosen_late =
+            run.unforeseen.contains(&Builtin::Init) || run.workflow.sets_backend_by_command();
+        let has_address = !is_chosen_late && backend.address(repo, &run).is_some();
+        let state = match config.workflow.as_ref().filter(|_| is_chosen_late) {
+            Some(workflow) => {
+                let name = project.label.as_deref().unwrap_or_default();
+                backend.key_by_workflow(repo, &run, [&workflow.name, name])
+            }
+            None => backend.key(repo, &run),
+        };
         let upstream = trace.upstream.into_iter().map(|read| StateRead {
             address: read.address,
             state: read.backend.and_then(|backend| backend.address(repo, &run)),

@@ -96,6 +96,13 @@ impl Backend {
         if self.kind == "remote" { "cloud" } else { &self.kind }
     }
 
+    /// For a state that a workflow chooses as it runs, by what it can tell its roots apart by.
+    pub fn key_by_workflow(&self, repo: &Repo, run: &Invocation, labels: [&str; 2]) -> StateKey {
+        let mut hasher = Hasher::new("state of a workflow");
+        hasher.field(self.key(repo, run).0.as_str()).field(run.dir.as_str());
+        StateKey(hasher.field(labels[0]).field(labels[1]).finish())
+    }
+
     /// The address, or else the place in the repository and the settings that are known.
     pub fn key(&self, repo: &Repo, run: &Invocation) -> StateKey {
         self.address(repo, run).unwrap_or_else(|| {

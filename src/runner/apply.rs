@@ -15,52 +15,92 @@ use super::script::{self, Narrative};
 use super::session::{Result, Session};
 use super::{mocks, terragrunt};
 use crate::config::{Builtin, Instruction, Phase};
-use crate::gate::{Engine, Excerpt, Outcome, Step};
+use crate::gate::{Engine, Excerpt, Failure, Outcome, Step};
 
 pub async fn run(session: &mut Session<'_>, planned_with: &Engine) -> Result<Outcome> {
     let spec = session.spec;
     let engine = session.engine().await?;
     let Unpacked { about, initialised } = session.check(restore(session, &engine, planned_with))?;
     session.log.redactor.learn(about.secrets);
-    let saved = Stamp::at(&spec.plan_file());
+    let mut stage = ApplyStage {
+        saved: Stamp::at(&spec.plan_file()),
+        initialised,
+        narrative: Narrative::default(),
+        complaint: None,
+        has_applied: false,
+    };
 
     // The stage's first variables may say where the engine keeps its files, or how it gets them.
     let steps = spec.workflow.steps(Phase::Apply);
     let sets_variables =
         |step: &&_| !matches!(step, Instruction::Builtin(..) | Instruction::Run(..));
     let (first, rest) = steps.split_at(steps.iter().take_while(sets_variables).count());
-    let mut narrative = Narrative::default();
     session.step = Step::Script;
-    for step in first {
-        narrative.add(script::perform(session, step).await?);
-    }
-    install_providers(session, initialised).await?;
+    stage.perform(session, first).await?;
+    install_providers(session, &stage.initialised).await?;
 
     session.step = Step::Apply;
     let errored = spec.work.errored_state(&spec.task.root);
     let read_errored = || errored.as_ref().and_then(|path| fs::read(path).ok());
     let committed = read_errored();
-    let performed = async {
-        for step in rest {
-            match step {
-                Instruction::Builtin(Builtin::Apply, args) => {
-                    narrative.add(apply(session, saved.as_ref(), args).await?);
-                }
-                Instruction::Builtin(Builtin::Show, _) => PlanFile::default().show(session).await?,
-                // An `init` of its own could trade the plan's modules and providers for newer ones.
-                step => narrative.add(script::perform(session, step).await?),
-            }
-        }
-        Ok(())
-    };
-    let performed: Result<()> = performed.await;
+    let performed = stage.perform(session, rest).await;
     // One that Terragrunt copied from the repository must not pass for this run's.
     if let Some(path) =
         errored.as_ref().filter(|_| committed.is_some() && committed == read_errored())
     {
         let _ = fs::remove_file(path);
     }
-    performed.map(|()| Outcome::Applied(narrative.0))
+    performed?;
+    stage
+        .complaint
+        .filter(|_| !stage.has_applied)
+        .map_or(Ok(Outcome::Applied(stage.narrative.0)), Err)
+}
+
+struct ApplyStage {
+    /// The plan file as it came out of the bundle.
+    saved: Option<Stamp>,
+    initialised: Vec<PathBuf>,
+    narrative: Narrative,
+    /// The errors of a command that succeeded all the same, as one that ends in a pipe does.
+    complaint: Option<Box<Failure>>,
+    has_applied: bool,
+}
+
+impl ApplyStage {
+    async fn perform(&mut self, session: &mut Session<'_>, steps: &[Instruction]) -> Result<()> {
+        for step in steps {
+            match step {
+                Instruction::Builtin(Builtin::Apply, args) => {
+                    self.narrative.add(apply(session, self.saved.as_ref(), args).await?);
+                    self.has_applied = true;
+                }
+                Instruction::Builtin(Builtin::Init, _) => self.init(session).await?,
+                Instruction::Builtin(..) => PlanFile::default().show(session).await?,
+                Instruction::Run(script, filters) => {
+                    let finished = session.run(script::call(session, script)).await?;
+                    let complaint = script::complaint(session, &finished, filters);
+                    self.complaint = complaint.or(self.complaint.take());
+                    self.has_applied |= finished.output.conclusion == Some(Conclusion::Applied);
+                    self.narrative.add(script::conclude(session, finished, filters)?);
+                }
+                step => self.narrative.add(script::perform(session, step).await?),
+            }
+        }
+        Ok(())
+    }
+
+    /// Brings back what a command has deleted. A true `init` could fetch newer modules than the plan's.
+    async fn init(&mut self, session: &mut Session<'_>) -> Result<()> {
+        let spec = session.spec;
+        if !spec.engine_dir().is_ok_and(|dir| dir.join(".terraform").exists()) {
+            session.check(bundle::unpack::<Manifest>(&session.dir.bundle(), &spec.work))?;
+            self.saved = Stamp::at(&spec.plan_file());
+            install_providers(session, &self.initialised).await?;
+            session.step = Step::Apply;
+        }
+        Ok(())
+    }
 }
 
 fn restore(
@@ -85,7 +125,7 @@ fn restore(
 }
 
 /// The backend and the modules come from the bundle, so only providers are installed.
-async fn install_providers(session: &mut Session<'_>, initialised: Vec<PathBuf>) -> Result<()> {
+async fn install_providers(session: &mut Session<'_>, initialised: &[PathBuf]) -> Result<()> {
     let spec = session.spec;
     session.step = Step::Init;
     session.environment.extend(workspace_variable(spec));
@@ -104,8 +144,8 @@ async fn install_providers(session: &mut Session<'_>, initialised: Vec<PathBuf>)
         session.succeed_plainly(Call::new(init)).await?;
     }
     if spec.workflow.has_scripts_in(Phase::Apply) {
-        for dir in initialised.into_iter().filter(|dir| Some(dir) != own.as_ref()) {
-            session.succeed(Call::new(init).directly_in(dir)).await?;
+        for dir in initialised.iter().filter(|dir| Some(*dir) != own.as_ref()) {
+            session.succeed(Call::new(init).directly_in(dir.clone())).await?;
         }
     }
     Ok(())

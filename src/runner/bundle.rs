@@ -19,11 +19,12 @@ use tar::{Archive, Header};
 use super::spec::{Spec, WorkDir};
 use super::terragrunt::CACHE;
 use crate::gate::Engine;
-use crate::model::Revision;
+use crate::model::{Revision, RootId};
 
 /// What a plan says of its bundle.
 #[derive(Serialize, Deserialize)]
 pub struct Manifest {
+    pub root: RootId,
     pub engine: Engine,
     pub revision: Revision,
     /// From the plan, to be kept out of the output of its apply.

@@ -6,9 +6,8 @@ use std::path::Path;
 
 use anyhow::Context;
 use rustix::fs::{Mode, OFlags};
-use serde::de::IgnoredAny;
 
-use super::bundle::{self, Snapshot};
+use super::bundle::{self, Manifest, Snapshot};
 use super::call::Call;
 use super::generated::Untracked;
 use super::script;
@@ -22,7 +21,15 @@ const LONGEST_DESCRIPTION: usize = 255;
 pub async fn run(session: &mut Session<'_>, call: &HookCall) -> Result<Outcome> {
     let spec = session.spec;
     for plan in (0..call.plans.len()).map(|number| session.dir.other_bundle(number)) {
-        session.check(bundle::unpack::<IgnoredAny>(&plan, &spec.work))?;
+        let Manifest { root, secrets, .. } =
+            session.check(bundle::unpack(&plan, &spec.work))?.about;
+        session.log.redactor.learn(secrets);
+        if spec.work.plan_file().exists() {
+            session.check(fs::rename(
+                spec.work.plan_file(),
+                spec.work.beside_plan(&root, ".tfplan"),
+            ))?;
+        }
     }
     let before = call.prepares().then(|| Snapshot::take(spec)).transpose();
     let before = session.check(before)?;

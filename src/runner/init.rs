@@ -27,29 +27,37 @@ pub async fn init(session: &mut Session<'_>, extra_args: &[String]) -> Result<()
     session.succeed(call).await.map(drop).map_err(|failure| advise_on_login(spec, failure))
 }
 
-/// Reaches the state that a plan would: by the plan stage's steps up to its `init`. Where a command
-/// takes the place of that, there is no telling it from the plan, so only variables are set.
+/// Reaches the state that a plan would: by the plan stage's steps up to its `init`, and the variables
+/// that it sets after that. A command that takes the place of `init` may plan too, so it is not run.
 pub async fn init_as_planned(session: &mut Session<'_>) -> Result<()> {
     let workflow = &session.spec.workflow;
     if !workflow.is_builtin() {
         session.engine().await?;
     }
-    session.step = Step::Script;
+    let mut is_done = false;
     for step in &workflow.steps(Phase::Plan) {
         match step {
-            Instruction::Builtin(Builtin::Init, args) => return init(session, args).await,
+            Instruction::Builtin(Builtin::Init, args) => {
+                is_done = init(session, args).await.map(|()| true)?
+            }
+            Instruction::Builtin(..) => break,
             Instruction::Run(..) if workflow.inits_by_command() => break,
-            step => script::perform(session, step).await?,
-        };
+            Instruction::Run(..) if is_done => {}
+            step => {
+                session.step = Step::Script;
+                script::perform(session, step).await?;
+            }
+        }
     }
-    init(session, &[]).await
+    session.step = Step::Init;
+    if is_done { Ok(()) } else { init(session, &[]).await }
 }
 
 /// A workspace that was only guessed at is never created: its plan would build everything anew.
 pub async fn select_workspace(session: &mut Session<'_>) -> Result<()> {
     let root = &session.spec.task.root;
     let workspace = &root.id.workspace;
-    if workspace.is_default() || is_hosted(session.spec) {
+    if is_hosted(session.spec) || is_in_workspace(session).await? {
         return Ok(());
     }
     let switch = |verb| Call::new(["workspace", verb, "-no-color", workspace.as_str()]);
@@ -63,6 +71,17 @@ pub async fn select_workspace(session: &mut Session<'_>) -> Result<()> {
     } else {
         Err(Box::new(Failure::new(Step::Init, Cause::NoWorkspace)))
     }
+}
+
+/// A workflow's own steps can have moved to any.
+async fn is_in_workspace(session: &mut Session<'_>) -> Result<bool> {
+    let (spec, workspace) = (session.spec, &session.spec.task.root.id.workspace);
+    if spec.workflow.is_builtin() {
+        return Ok(workspace.is_default());
+    }
+    let path = session.dir.private("workspace");
+    session.succeed(Call::new(["workspace", "show"]).stdout(path.clone())).await?;
+    Ok(session.check(fs::read_to_string(path))?.trim() == workspace.as_str())
 }
 
 fn advise_on_login(spec: &Spec, mut failure: Box<Failure>) -> Box<Failure> {

@@ -33,6 +33,7 @@ pub async fn run(session: &mut Session<'_>, args: &[String], preview: bool) -> R
         request: Request { args, preview },
         file,
         account: None,
+        complaint: None,
         text: Excerpt::default(),
         remarks: Narrative::default(),
     };
@@ -43,6 +44,7 @@ pub async fn run(session: &mut Session<'_>, args: &[String], preview: bool) -> R
     let result = planned.await.map_err(|failure| Box::new(Failure { format, ..*failure }))?;
     if result.changes.is_some() && !preview {
         let manifest = Manifest {
+            root: spec.task.root.id.clone(),
             engine: result.engine.clone(),
             revision: spec.task.revision.clone(),
             secrets: stage.file.secrets,
@@ -58,6 +60,8 @@ struct PlanStage<'a> {
     file: PlanFile,
     /// Set while the plan in the file is that of the built-in step.
     account: Option<Account>,
+    /// The errors of a command that succeeded all the same, as one that ends in a pipe does.
+    complaint: Option<Box<Failure>>,
     /// The output of the step that wrote the file, and that of all the others.
     text: Excerpt,
     remarks: Narrative,
@@ -104,6 +108,7 @@ impl PlanStage<'_> {
             session.hold(script::call(session, script).environment(flags.as_slice())).await?;
         let has_planned = self.notice_plan(session).await?;
         let finished = session.release(held).await?;
+        self.complaint = script::complaint(session, &finished, filters).or(self.complaint.take());
         let output = script::conclude(session, finished, filters)?;
         match has_planned {
             true => self.text = output,
@@ -133,6 +138,12 @@ impl PlanStage<'_> {
         format: Format,
     ) -> Result<PlanResult> {
         let (spec, account) = (session.spec, self.account.take());
+        if let Some(complaint) = self.complaint.take().filter(|_| self.file.plan().is_none()) {
+            return Err(complaint);
+        }
+        if self.file.is_errored {
+            return session.check(Err(anyhow!("$PLANFILE holds a plan that failed; see the log")));
+        }
         let changes = match (self.file.plan().map(Plan::changes), &account) {
             (Some(changes), Some(account)) => account.has_changes.then_some(changes),
             (Some(changes), None) => Some(changes).filter(|changes| !changes.is_empty()),
@@ -150,6 +161,11 @@ impl PlanStage<'_> {
             None => Inventory::unknown("The workflow wrote no plan that Mangrove can read".into()),
         };
         let state_home = state_home(session, self.file.plan().is_some())?;
+        if spec.is_unprepared && state_home == StateHome::Checkout {
+            let cause = "it has no backend without what the pre-workflow hooks write, \
+                so its state cannot be found";
+            return session.check(Err(anyhow!(cause)));
+        }
         let policies = match changes {
             Some(_) => policy_stage::run(session, &mut self.file, &mut self.remarks).await?,
             None => Default::default(),

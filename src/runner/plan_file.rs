@@ -10,13 +10,15 @@ use super::Spec;
 use super::bundle::Stamp;
 use super::call::Call;
 use super::session::{Result, Session};
-use crate::plan::{Plan, secrets};
+use crate::plan::{Plan, PlanError, secrets};
 
 #[derive(Default)]
 pub struct PlanFile {
     /// The file as it was last read. `None` when it was not there.
     stamp: Option<Stamp>,
     plan: Option<Plan>,
+    /// The engine saved what it had when it failed.
+    pub is_errored: bool,
     pub secrets: BTreeSet<String>,
 }
 
@@ -51,7 +53,9 @@ impl PlanFile {
         let found = secrets(session.check(File::open(&json))?, &session.log.redactor);
         self.secrets.extend(session.check(found)?);
         session.log.redactor.learn(&self.secrets);
-        self.plan = Some(session.check(Plan::parse(session.check(File::open(&json))?))?);
+        let plan = Plan::parse(session.check(File::open(&json))?);
+        self.is_errored = matches!(plan, Err(PlanError::Errored));
+        self.plan = Some(session.check(plan)?);
         Ok(())
     }
 

@@ -13,7 +13,7 @@ use super::output::HEAD_BYTES;
 use super::session::{Finished, Result, Session};
 use super::{assignments, terragrunt};
 use crate::config::{Filter, Instruction, Script};
-use crate::gate::{Engine, Excerpt};
+use crate::gate::{Cause, Engine, Excerpt, Failure};
 use crate::redact;
 
 /// The kernel starts no program with a variable that is much longer.
@@ -80,16 +80,31 @@ pub fn conclude(session: &Session<'_>, finished: Finished, filters: &[Filter]) -
         return Ok(Excerpt { text: filtered(text, filters), cut });
     }
     let code = finished.code;
-    let mut failure = session.failure(finished);
-    let texts = failure.errors.iter_mut().map(|error| &mut error.summary);
-    for text in texts.chain([&mut failure.output.text]) {
-        *text = filtered(std::mem::take(text), filters);
-    }
+    let mut failure = masked(session.failure(finished), filters);
     if let Some(code) = code {
         let text = format!("{}\n[The command exited with {code}.]", failure.output.text);
         failure.output.text = text.trim_start_matches('\n').into();
     }
     Err(failure)
+}
+
+/// The failure that a command's output tells of, whatever its exit code.
+pub fn complaint(
+    session: &Session<'_>,
+    finished: &Finished,
+    filters: &[Filter],
+) -> Option<Box<Failure>> {
+    let (errors, output) = (finished.output.errors.clone(), finished.output.end());
+    let failure = Failure { errors, output, ..Failure::new(session.step, Cause::Engine) };
+    (!failure.errors.is_empty()).then(|| masked(failure.into(), filters))
+}
+
+fn masked(mut failure: Box<Failure>, filters: &[Filter]) -> Box<Failure> {
+    let texts = failure.errors.iter_mut().map(|error| &mut error.summary);
+    for text in texts.chain([&mut failure.output.text]) {
+        *text = filtered(std::mem::take(text), filters);
+    }
+    failure
 }
 
 fn filtered(text: String, filters: &[Filter]) -> String {

@@ -10,7 +10,7 @@ use super::sandbox::Confinement;
 use super::terragrunt;
 use crate::config::{Hook, Workflow};
 use crate::gate::Task;
-use crate::model::{Distribution, RepoPath};
+use crate::model::{Distribution, RepoPath, RootId};
 use crate::roots::{Root, Unit};
 
 pub(super) const CHECKOUT: &str = "repo";
@@ -32,6 +32,8 @@ pub struct Spec {
     pub fetch_environment: Vec<(String, String)>,
     pub workflow: Workflow,
     pub hooks: Vec<Hook>,
+    /// The checkout is without what the repository's hooks would write, as a deleted root's is.
+    pub is_unprepared: bool,
     /// What steps and hooks are told of the merge request.
     pub variables: Vec<(String, String)>,
     /// The server's policies, which those steps may read.
@@ -52,15 +54,13 @@ impl Spec {
     /// A workflow's commands look for it where Atlantis puts it.
     pub(super) fn plan_file(&self) -> PathBuf {
         match self.workflow.is_builtin() {
-            true => self.work.0.join("plan.tfplan"),
+            true => self.work.plan_file(),
             false => self.beside_plan(".tfplan"),
         }
     }
 
     pub(super) fn beside_plan(&self, ending: &str) -> PathBuf {
-        let id = &self.task.root.id;
-        let name = id.name.as_ref().map(|name| format!("{}-", name.replace('/', "::")));
-        self.root_dir().join(format!("{}{}{ending}", name.unwrap_or_default(), id.workspace))
+        self.work.beside_plan(&self.task.root.id, ending)
     }
 
     /// A new file, so as not to write through a link that the repository put there.
@@ -122,6 +122,16 @@ impl WorkDir {
 
     pub(super) fn root_dir(&self, root: &RepoPath) -> PathBuf {
         root.segments().fold(self.checkout(), |path, name| path.join(name))
+    }
+
+    pub(super) fn plan_file(&self) -> PathBuf {
+        self.0.join("plan.tfplan")
+    }
+
+    pub(super) fn beside_plan(&self, root: &RootId, ending: &str) -> PathBuf {
+        let name = root.name.as_ref().map(|name| format!("{}-", name.replace('/', "::")));
+        let name = format!("{}{}{ending}", name.unwrap_or_default(), root.workspace);
+        self.root_dir(&root.dir).join(name)
     }
 
     pub(super) fn preface(&self) -> PathBuf {

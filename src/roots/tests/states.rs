@@ -149,3 +149,24 @@ fn reads_are_followed_through_modules_and_for_each() {
     let expected = BTreeSet::from([s3("one/s"), s3("two/s"), repo.root("net").state]);
     assert_eq!(repo.root("app").reads, Vec::from_iter(expected));
 }
+
+#[test]
+fn a_workflow_that_sets_the_backend_gives_each_project_its_own_state() {
+    for (step, is_shared) in [
+        ("run: tflint", true),
+        ("init: {extra_args: ['-backend-config=key=same']}", true),
+        ("init: {extra_args: ['-backend-config=key=$PROJECT_NAME']}", false),
+        ("init: {extra_args: ['-backend-config=key=$COMPUTED']}", false),
+        ("run: tofu init -backend-config=key=$PROJECT_NAME", false),
+        ("env: {name: TF_CLI_ARGS_init, command: ./args}", false),
+    ] {
+        let file = format!(
+            "projects: [{{name: a, dir: a, workflow: w}}, {{name: b, dir: a, workflow: w}}]\n\
+             workflows:\n  w:\n    plan:\n      steps:\n      - {step}\n"
+        );
+        let repo = files(&[("mangrove.yaml", &file), ("a/main.tf", &s3("k"))]);
+        let repo = repo.rule("allow_custom_workflows: true, allowed_overrides: [workflow]");
+        let [a, b] = &repo.roots()[..] else { panic!() };
+        assert_eq!(a.state == b.state, is_shared, "{step}");
+    }
+}

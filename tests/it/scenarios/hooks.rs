@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::kit::*;
-use crate::world::{Setup, State, Step, World, replace, scenario, write};
+use crate::world::{Setup, State, Step, World, delete, replace, resource, scenario, write};
 
 /// The lines that hooks have added to the journal since it was last read.
 fn journal(world: &World) -> Vec<String> {
@@ -114,7 +114,7 @@ async fn a_cancel_overtakes_a_command_that_waits_for_its_hook(setup: Setup) {
     let replies = mr.say("alice", "cancel").await;
     hold.interrupted().await;
     hold.release().await;
-    has(&(replies + &mr.replies().await), "cancelled while it waited");
+    has(&(replies + &mr.replies().await), "took it back while it waited");
     assert_eq!(world.applies(), ["."]);
     world.finish().await;
 }
@@ -130,7 +130,8 @@ repos:
   post_workflow_hooks:
   - run: |
       cat @STATE@/$BASE_REPO_OWNER-$BASE_REPO_NAME-$PULL_NUM/*-infracost.json >> @STATE@/journal
-      ls envs/*/default.json >> @STATE@/journal
+      ls envs/*/default.tfplan >> @STATE@/journal
+      grep -o 'open-[a-z]*' envs/prod/default.json | head -1 > $OUTPUT_STATUS_FILE
 workflows:
   estimated:
     plan:
@@ -146,16 +147,17 @@ workflows:
 
 scenario!(a_post_workflow_hook_reports_what_every_plan_left on github);
 async fn a_post_workflow_hook_reports_what_every_plan_left(setup: Setup) {
-    let world = setup.rules(ESTIMATING).start().await;
+    let secret = "variable \"word\" {\n  sensitive = true\n  default   = \"open-sesame\"\n}\n";
+    let world = setup.rules(ESTIMATING).files([write("envs/prod/word.tf", secret)]).start().await;
     let mr = world.open("alice", [upgrade()]).await;
     let estimates = [r#"envs/prod "create""#, r#"envs/staging "create""#];
     assert_eq!(
         journal(&world),
-        [estimates, ["envs/prod/default.json", "envs/staging/default.json"]].concat()
+        [estimates, ["envs/prod/default.tfplan", "envs/staging/default.tfplan"]].concat()
     );
     assert_eq!(
-        mr.status("mangrove/post_workflow_hook: Post workflow hook #0").await.state,
-        State::Success
+        mr.status("mangrove/post_workflow_hook: Post workflow hook #0").await.description,
+        "(redacted)"
     );
     assert_eq!(checks(&mr).await, PLANNED);
     world.finish().await;
@@ -180,5 +182,19 @@ async fn a_queued_apply_waits_for_the_hooks_to_see_a_moved_base(setup: Setup) {
     has(&mr.replies().await, "**Not applied:** `envs/staging`");
     assert_eq!(world.applies(), [PROD]);
     assert_eq!(world.plans(), [PROD, STAGING, STAGING]);
+    world.finish().await;
+}
+
+scenario!(a_deleted_root_whose_backend_was_generated_is_not_taken_for_empty on github);
+async fn a_deleted_root_whose_backend_was_generated_is_not_taken_for_empty(setup: Setup) {
+    let files = [
+        write("atlantis.yaml", "version: 3\nprojects: [dir: old]"),
+        write("old/main.tf", &resource("a", "a")),
+    ];
+    let world =
+        setup.rules(&rules(&["pre_workflow_hooks: [run: true]"])).files(files).start().await;
+    let mr = world.open("alice", [delete("old"), write("atlantis.yaml", "version: 3")]).await;
+    has(&mr.report("old").await, "its state cannot be found");
+    assert_eq!(checks(&mr).await, (State::Failure, State::Pending));
     world.finish().await;
 }

@@ -78,6 +78,7 @@ workflows:
       - env: {name: SIZE, value: 7}
       - multienv: {command: "printf 'TF_VAR_tier=\"a,b\",DB_PASSWORD=%s-sesame' open", output: show}
       - run: {command: 'echo hidden-$SIZE; rm junk.tf; echo kept > generated.txt', output: hide}
+      - env: {name: TF_WORKSPACE, value: default}
       - init: {extra_args: [-backend-config, "path=@STATE@/$PROJECT_NAME.tfstate"]}
       - plan: {extra_args: ["-var 'size=${SIZE} GB'", -var-file, ../$PROJECT_NAME.tfvars]}
       - show
@@ -88,7 +89,9 @@ workflows:
           output: [show, {filter_regex: '(pin=)\d+'}]
     apply:
       steps:
-      - run: test ! -e junk.tf && cat generated.txt
+      - run: test ! -e junk.tf && cat generated.txt && rm -r .terraform
+      - init
+      - run: test -d .terraform
       - apply
     state_rm:
       steps:
@@ -100,6 +103,11 @@ workflows:
       steps:
       - run: tofu plan -out $PLANFILE
       - apply
+  piped:
+    plan:
+      steps:
+      - init
+      - run: tofu plan -no-color -out $PLANFILE 2>&1 | cat
   fails:
     plan:
       steps:
@@ -123,7 +131,12 @@ resource "terraform_data" "app" {
 scenario!(every_form_of_step_runs on gitlab);
 async fn every_form_of_step_runs(setup: Setup) {
     let files = [
-        projects(&[("app", "every-step"), ("sly", "replans"), ("bad", "fails")]),
+        projects(&[
+            ("app", "every-step"),
+            ("sly", "replans"),
+            ("bad", "fails"),
+            ("piped", "piped"),
+        ]),
         write("app/main.tf", APP),
         write("app/junk.tf", "locals {}\n"),
         write("app.tfvars", "zone = \"a\"\n"),
@@ -131,9 +144,8 @@ async fn every_form_of_step_runs(setup: Setup) {
     let world =
         setup.option("--allow-commands", "all").rules(STEPS).only_files(files).start().await;
     let others = ["sly", "bad"].map(|dir| root(dir, &resource("a", "a")));
-    let mr = world
-        .open("alice", others.into_iter().chain([write("app.tfvars", "zone = \"b\"\n")]))
-        .await;
+    let others = others.into_iter().chain([root("piped", "output \"a\" {\n  value = var.a\n}\n")]);
+    let mr = world.open("alice", others.chain([write("app.tfvars", "zone = \"b\"\n")])).await;
 
     let report = mr.report("app").await;
     has(&report, "7 GB/a,b/b");
@@ -143,6 +155,7 @@ async fn every_form_of_step_runs(setup: Setup) {
     );
     lacks(&report, "hidden-7");
     has(&mr.report("bad").await, "no luck\n[The command exited with 3.]");
+    has(&mr.report("piped").await, "failed in a step of the workflow");
     assert!(!world.state_dir().join("reached").exists());
     assert_eq!(world.stored_copies("open-sesame").await, [""; 0]);
 
