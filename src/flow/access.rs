@@ -58,18 +58,24 @@ impl<'a> Access<'a> {
         Ok(Self { app, subject, user, verb, can_write, judge })
     }
 
-    /// Why an author's merge request is not to be planned unasked.
-    pub async fn denial_of_author(
-        app: &App,
-        subject: &Subject,
-        author: &User,
-    ) -> Result<Option<Denial>> {
+    /// The roots that are not to be planned unasked for a merge request's author, and why.
+    pub async fn denials_of_author(
+        app: &'a App,
+        subject: &'a Subject,
+        ledger: &'a Ledger,
+    ) -> Result<BTreeMap<RootId, Denial>> {
         if !app.vets_authors(subject) {
-            return Ok(None);
+            return Ok(BTreeMap::new());
         }
-        let judge = Judge::look_up(app, &subject.repo, author, Verb::Plan).await?;
-        let verdict = judge.authority(&Check::Repository(&Target::All)).await.permits(Verb::Plan);
-        Ok(denial(author, Verb::Plan, verdict))
+        let (user, verb) = (&ledger.mr().author, Verb::Plan);
+        let judge = Judge::look_up(app, &subject.repo, user, verb).await?;
+        let verdict = judge.authority(&Check::Repository(&Target::All)).await.permits(verb);
+        let roots = Vec::from_iter(ledger.affected().map(|entry| entry.root.id.clone()));
+        if let Some(denial) = denial(user, verb, verdict) {
+            return Ok(roots.into_iter().map(|root| (root, denial.clone())).collect());
+        }
+        let access = Self { app, subject, user, verb, can_write: true, judge };
+        Ok(access.denials(ledger, &roots, &[]).await?.into_iter().collect())
     }
 
     /// For the repository as a whole, before any of its code is read.
@@ -77,7 +83,7 @@ impl<'a> Access<'a> {
         self.verdict(&Check::Repository(target)).await
     }
 
-    /// Only a script tells one root from another.
+    /// Only a script tells one root from another. Ask for the repository first.
     pub async fn denials(
         &self,
         ledger: &Ledger,
@@ -96,7 +102,8 @@ impl<'a> Access<'a> {
                 args,
                 checkout: checkout.as_ref().map(TempDir::path),
             };
-            denials.extend(self.verdict(&check).await.map(|denial| (root.clone(), denial)));
+            let verdict = self.judge.authority(&check).await.permits(self.verb);
+            denials.extend(denial(self.user, self.verb, verdict).map(|why| (root.clone(), why)));
         }
         blocking(move || Ok(checkout.map_or(Ok(()), TempDir::close)?)).await?;
         Ok(denials)

@@ -12,7 +12,7 @@ use super::turn::{Turn, peek};
 use super::{App, access};
 use crate::config::Requirement;
 use crate::gate::{End, Entry, Ledger, Order, Selection, Unmet, may_apply};
-use crate::model::{RunId, Verb};
+use crate::model::{MergeWish, RunId, Verb};
 use crate::report::Answer;
 use crate::roots::Role;
 use crate::store::ClaimedJob;
@@ -27,6 +27,10 @@ pub(super) async fn order(request: &Request<'_>, selection: &Selection) -> Resul
             .await?;
 
     let mut turn = request.turn().await?;
+    // It holds even if this order's own applies come to nothing.
+    if order.merge == MergeWish::Disabled {
+        turn.ledger.call_off_merge(order.moment.by_us);
+    }
     let (mut promised, mut refused) = (0, Vec::new());
     for id in roots {
         let unmet = match turn.ledger.get(id) {

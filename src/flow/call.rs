@@ -13,7 +13,7 @@ use crate::gate::{
 };
 use crate::model::{CommitId, MergeWish, StateKey, SubjectId, User, Via};
 use crate::report::Rejection;
-use crate::roots::Root;
+use crate::roots::{Role, Root};
 use crate::store::{Ask, ClaimedJob, Message, Selector, Wanted};
 
 pub(super) async fn handle(app: &Arc<App>, job: &ClaimedJob, ask: &Ask) -> Result<()> {
@@ -137,6 +137,12 @@ fn select(
         for id in named.map_err(|no_match| Rejection::no_such_root(&target, &no_match))? {
             let known = ledger.get(&id).map(|entry| &entry.root);
             let root = known.or_else(|| observation.roots().iter().find(|root| root.id == id));
+            if root.is_some_and(|root| root.role == Role::Workspaces) {
+                return Err(Rejection::Invalid(format!(
+                    "`{id}` stands for a pattern of workspaces. Name one that a merge request has \
+                     found, or list them in the repo file."
+                )));
+            }
             let is_new = roots.iter().all(|root| root.id != id);
             roots.extend(root.filter(|_| is_new).cloned());
         }
@@ -152,6 +158,7 @@ async fn unlock(app: &App, job: &ClaimedJob, ask: &Ask, state: &StateKey) -> Res
         let why = "An apply is running under this lock. Ask again when it has ended.";
         return end(turn, ask, Err(Rejection::Conflict(why.into()))).await;
     }
+    turn.ledger.call_off_merge(ask.at);
     let mut freed = Vec::new();
     for entry in turn.ledger.entries.values_mut().filter(|entry| holds(entry)) {
         if let Some((how, notice)) = entry.unlock() {

@@ -1,5 +1,6 @@
 //! Looks up what `plan_requirements` and the lists of teams need to know before a plan starts.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -9,12 +10,13 @@ use super::access::Access;
 use super::facts::{self, Purpose};
 use super::turn::Turn;
 use crate::gate::{Denial, Entry, Facts, Ledger, Observation};
+use crate::model::RootId;
 use crate::store::{ClaimedJob, Subject};
 
 pub(super) struct Findings {
     facts: Facts,
     /// Why the author may not plan.
-    author: Option<Denial>,
+    author: BTreeMap<RootId, Denial>,
 }
 
 impl Findings {
@@ -27,7 +29,7 @@ impl Findings {
         if !may_hold_back(app, subject, ledger) {
             return Ok(None);
         }
-        let author = Access::denial_of_author(app, subject, &ledger.mr().author).await?;
+        let author = Access::denials_of_author(app, subject, ledger).await?;
         let entries: Vec<&Entry> = ledger.affected().collect();
         let needs = entries.iter().flat_map(|entry| &entry.root.config.plan_requirements);
         let needs = Vec::from_iter(needs.copied());
@@ -38,7 +40,7 @@ impl Findings {
     pub fn judge(mut self, turn: &mut Turn<'_>) {
         // An approval can be given on a head before we have seen it.
         self.facts.history.foresee(turn.sightings());
-        turn.ledger.clear_plans(&self.facts, self.author.as_ref());
+        turn.ledger.clear_plans(&self.facts, |root| self.author.get(root).cloned());
     }
 }
 

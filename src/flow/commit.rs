@@ -111,7 +111,7 @@ pub(super) async fn read(
     .await
 }
 
-/// Whether its base holds it, and is the default branch or one that the server rules name. Other
+/// Whether its base was at it, and is the default branch or one that the server rules name. Other
 /// branches are any writer's to push to.
 pub(super) async fn is_merged(app: &App, repo: &Repo, ledger: &Ledger) -> Result<bool> {
     let sight = ledger.summary.sight.as_ref().ok().context("the code could not be read")?;
@@ -121,7 +121,7 @@ pub(super) async fn is_merged(app: &App, repo: &Repo, ledger: &Ledger) -> Result
     blocking(move || {
         let is_reviewed = rules.names_branch(&base)
             || (rules.serves(&base) && mirror.default_branch(&remote)? == base);
-        Ok(is_reviewed && mirror.contains(&revision.base, &revision.head)?)
+        Ok(is_reviewed && mirror.was_at(&revision.base, &revision.head)?)
     })
     .await
 }

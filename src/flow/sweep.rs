@@ -37,7 +37,14 @@ impl Work for Sweep {
         if app.serves(&self.repo) {
             let forge = app.forges.at(&self.repo.host)?;
             let listing = forge.open_merge_requests(&self.repo).await?;
-            let round = Round { app, forge, sweep: self, listing, began: Instant::now() };
+            let round = Round {
+                app,
+                forge,
+                sweep: self,
+                listing,
+                began: Instant::now(),
+                heard_at: Timestamp::now(),
+            };
             delay = round.run().await?;
         }
         let mut tx = app.store.begin().await?;
@@ -65,6 +72,8 @@ struct Round<'a> {
     sweep: &'a Sweep,
     listing: Listing,
     began: Instant,
+    /// For all its comments, so that none seems to follow a push that this round finds too.
+    heard_at: Timestamp,
 }
 
 impl Round<'_> {
@@ -170,7 +179,7 @@ impl Round<'_> {
             }
             match fate(now.duration_since(comment.written_at), is_edited, app.settings.poll) {
                 Fate::AwaitWebhook => dealt_with_all = false,
-                Fate::Run => app.take_comment(&mut tx, &subject, comment, Timestamp::now()).await?,
+                Fate::Run => app.take_comment(&mut tx, &subject, comment, self.heard_at).await?,
                 Fate::Decline(why) => {
                     tx.see_comment(subject.id, comment.id).await?;
                     app.decline_comment(&mut tx, &subject, &comment, &login, why).await?;

@@ -15,6 +15,8 @@ pub struct Automerge {
     offer: Option<Offer>,
     /// Ends when the merge is made, refused or withheld.
     pub errand: Option<Errand>,
+    /// No order up to this time leads to a merge.
+    called_off: Option<Timestamp>,
 }
 
 /// What a merge would bring together, and since when we have known that.
@@ -58,6 +60,7 @@ pub enum Withheld {
     Label(String),
     /// It was pushed to or retargeted after the order.
     Moved,
+    CalledOff,
 }
 
 /// Why a merged branch is not deleted.
@@ -77,7 +80,7 @@ impl Ledger {
         now: Timestamp,
     ) {
         let is_on = self.automerges(settings);
-        let (mr, Automerge { offer, errand }) = (&self.summary.mr, &mut self.summary.automerge);
+        let (mr, Automerge { offer, errand, .. }) = (&self.summary.mr, &mut self.summary.automerge);
         let has_moved =
             offer.as_ref().is_none_or(|it| it.head != mr.head || it.base_branch != mr.base_branch);
         if has_moved {
@@ -102,7 +105,9 @@ impl Ledger {
 
     /// What is to be done about merging now, if anything. Call [`Self::follow_automerge`] first.
     pub fn merge_step(&self, settings: &AutomergeSettings) -> Option<MergeStep> {
-        let Automerge { offer: Some(offer), errand: Some(errand) } = &self.summary.automerge else {
+        let Automerge { offer: Some(offer), errand: Some(errand), called_off } =
+            &self.summary.automerge
+        else {
             return None;
         };
         let method = match errand.order.merge {
@@ -118,9 +123,17 @@ impl Ledger {
             _ if errand.phase == MergePhase::Queued || !self.is_all_settled() => return None,
             _ if !self.automerges(settings) => MergeStep::Withhold(Withheld::Off),
             (_, Some(label)) => MergeStep::Withhold(Withheld::Label(label.clone())),
+            _ if *called_off >= Some(errand.order.moment.by_us) => {
+                MergeStep::Withhold(Withheld::CalledOff)
+            }
             _ if offer.since > errand.order.moment.by_us => MergeStep::Withhold(Withheld::Moved),
             _ => MergeStep::Merge(method),
         })
+    }
+
+    pub fn call_off_merge(&mut self, at: Timestamp) {
+        let called_off = &mut self.summary.automerge.called_off;
+        *called_off = Some(at).max(*called_off);
     }
 
     /// Whether the source branch is to go after an automerge. A fork's is not ours to delete.
@@ -227,8 +240,10 @@ mod tests {
         use {MergePhase::*, MergeStep::*};
         const MERGED: MrState = MrState::Merged { commit: None };
         type Change = fn(&mut Story);
-        let cases: [(Change, _); 13] = [
+        let cases: [(Change, _); 15] = [
             (|_| {}, Some(Merge(None))),
+            (|it| it.ledger.call_off_merge(at(1)), Some(Merge(None))),
+            (|it| it.ledger.call_off_merge(at(3)), Some(Withhold(Withheld::CalledOff))),
             (Story::push, Some(Withhold(Withheld::Moved))),
             (|it| it.ledger.summary.mr.base_branch = "b".into(), Some(Withhold(Withheld::Moved))),
             (

@@ -221,6 +221,16 @@ impl Entry {
         self.chore.as_ref().is_some_and(is_writing)
     }
 
+    /// Takes back a queued `import` or `state rm`, which would take the lock again.
+    pub(super) fn withdraw_edit(&mut self) -> Option<Notice> {
+        let is_queued_edit = |it: &mut Chore| {
+            it.phase == ApplyPhase::Queued && matches!(it.work, Work::EditState(_))
+        };
+        let Chore { order, work, .. } = self.chore.take_if(is_queued_edit)?;
+        let end = End::NotBegun(work.verb(), vec![Unmet::Withdrawn]);
+        Some(Notice { root: self.root.id.clone(), order, end })
+    }
+
     pub(super) fn cancel_chore(&mut self) -> Option<Cancelled> {
         if let Some(chore) = self.chore.take_if(|chore| chore.phase == ApplyPhase::Queued) {
             return Some(Cancelled::Queued(chore.work.verb()));
@@ -275,6 +285,14 @@ mod tests {
         let run = run_ids().nth(9).unwrap();
         let task = ledger.carry_out(&root_id("a"), &removal(), &order("alice"), run).unwrap();
         (ledger, task)
+    }
+
+    #[test]
+    fn an_unlock_takes_back_a_queued_edit() {
+        let (mut ledger, task) = queued();
+        let (_, notice) = a(&mut ledger).unlock().unwrap();
+        assert!(matches!(notice.unwrap().end, End::NotBegun(..)));
+        assert!(!ledger.wanted_runs().contains(&task.run));
     }
 
     #[test]

@@ -60,15 +60,15 @@ impl Ledger {
     }
 
     /// Gives every root this turn's verdict. `author` is why its author may not have it planned unasked.
-    pub fn clear_plans(&mut self, facts: &Facts, author: Option<&Denial>) {
+    pub fn clear_plans(&mut self, facts: &Facts, author: impl Fn(&RootId) -> Option<Denial>) {
         let Ok(sight) = &self.summary.sight else { return };
         let judge = |entry: &Entry| {
             let code = Some(code_digest(&entry.root, sight));
             let (requirements, is_vouched) =
                 (&entry.root.config.plan_requirements, entry.clearance.vouched == code);
             let mut unmet = unmet_on_code(self, entry, requirements, is_vouched, facts);
-            let denial = author.filter(|_| entry.intent == Intent::Automatic);
-            unmet.extend(denial.cloned().map(Unmet::Denied));
+            let denial = author(&entry.root.id).filter(|_| entry.intent == Intent::Automatic);
+            unmet.extend(denial.map(Unmet::Denied));
             (code, Some(unmet))
         };
         let verdicts = Vec::from_iter(self.entries.values().map(judge));
@@ -148,7 +148,7 @@ mod tests {
     #[test]
     fn only_a_fresh_verdict_lets_a_plan_start() {
         let (ledger, look_up) =
-            (&mut unplanned(), |it: &mut Ledger| it.clear_plans(&facts(), None));
+            (&mut unplanned(), |it: &mut Ledger| it.clear_plans(&facts(), |_| None));
         let config = &mut a(ledger).root.config;
         (config.plan_requirements, config.self_approval) = (vec![Requirement::Approved], true);
         assert!(!turn(ledger, false, |_| {}) && ledger.lacks_clearance());
@@ -170,12 +170,12 @@ mod tests {
     fn an_author_who_may_not_plan_needs_someone_to_ask() {
         let ground = Ground::NotInTeam(Vec::new());
         let denial = Denial { login: "alice".into(), verb: Verb::Plan, ground };
-        assert!(turn(&mut unplanned(), true, |it| it.clear_plans(&facts(), None)));
+        assert!(turn(&mut unplanned(), true, |it| it.clear_plans(&facts(), |_| None)));
 
         let ledger = &mut unplanned();
         assert!(!turn(ledger, true, |_| {}));
-        assert!(!turn(ledger, true, |it| it.clear_plans(&facts(), Some(&denial))));
+        assert!(!turn(ledger, true, |it| it.clear_plans(&facts(), |_| Some(denial.clone()))));
         a(ledger).ask_for_plan(Vec::new());
-        assert!(turn(ledger, true, |it| it.clear_plans(&facts(), Some(&denial))));
+        assert!(turn(ledger, true, |it| it.clear_plans(&facts(), |_| Some(denial.clone()))));
     }
 }

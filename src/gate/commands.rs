@@ -124,11 +124,12 @@ impl Entry {
         }
         let has_plan = self.attempt().is_some() && !self.is_settled();
         let has_lock = self.claimed || !self.written.is_empty();
-        if !has_lock && !has_plan && self.origin != Origin::Requested {
+        let edit = self.withdraw_edit();
+        if !has_lock && !has_plan && edit.is_none() && self.origin != Origin::Requested {
             return None;
         }
         let unlocked = if self.is_touched() { Unlocked::FreedAfterApply } else { Unlocked::Freed };
-        let notice = self.withdraw_apply(Unmet::Superseded);
+        let notice = self.withdraw_apply(Unmet::Superseded).or(edit);
         self.release_lock();
         self.intent = Intent::Unlocked;
         if !self.is_settled() {

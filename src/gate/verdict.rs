@@ -41,7 +41,7 @@ pub enum Unmet {
     /// Its code is going through the pre-workflow hooks.
     Preparing,
     HookFailed(HookFailure),
-    /// A `cancel` or an `unlock` came while the command waited for hooks.
+    /// A `cancel` or an `unlock` came while the command waited.
     Withdrawn,
     NotAffected,
     Unplanned(Wait),

@@ -123,6 +123,18 @@ impl Mirror {
         Ok(self.has(ancestor)? && ask.ask()?.0)
     }
 
+    /// Whether the branch that is now at `tip` was itself at `commit`, which a commit that only came in
+    /// with a merge never was.
+    pub fn was_at(&self, tip: &CommitId, commit: &CommitId) -> Result<bool> {
+        if tip == commit || !self.contains(tip, commit)? {
+            return Ok(tip == commit);
+        }
+        let mut list = self.git();
+        list.args(["rev-list", "--first-parent", "--parents", &format!("{commit}..{tip}")]);
+        let listing = String::from_utf8(list.bytes()?)?;
+        Ok(listing.lines().last().and_then(|line| line.split(' ').nth(1)) == Some(commit.as_str()))
+    }
+
     pub fn has(&self, commit: &CommitId) -> Result<bool> {
         Ok(self.git().args(["cat-file", "-e", commit.as_str()]).ask()?.0)
     }

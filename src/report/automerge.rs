@@ -55,6 +55,9 @@ fn withheld(why: &Withheld) -> String {
     match why {
         Withheld::Off => "`--auto-merge-method` was given, but automerge is off here.".into(),
         Withheld::Label(label) => format!("it has the label {}.", code(label)),
+        Withheld::CalledOff => {
+            "a later `cancel`, `unlock` or `--auto-merge-disabled` called it off.".into()
+        }
         Withheld::Moved => "its head or its base branch changed after `apply` was written.".into(),
     }
 }

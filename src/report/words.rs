@@ -287,7 +287,7 @@ impl Reporter {
             Unmet::Frozen(freeze) => frozen(freeze),
             Unmet::Preparing => "The code has changed, and the pre-workflow hooks are running. Ask again after them.".into(),
             Unmet::HookFailed(failure) => self.hook_failure(failure),
-            Unmet::Withdrawn => "It was cancelled while it waited for the pre-workflow hooks.".into(),
+            Unmet::Withdrawn => "A later `cancel` or `unlock` took it back while it waited.".into(),
             Unmet::NotAffected => format!("This merge request does not affect it. To plan it anyway, comment {plan}."),
             Unmet::Unplanned(Wait::Nothing) => "Its plan is out of date, so it is being planned again. Read the new plan, then ask again.".into(),
             Unmet::Unplanned(wait) => format!("It has no plan. {}", self.wait(ledger, root, wait)),

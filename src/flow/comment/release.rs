@@ -17,6 +17,7 @@ pub(super) async fn held_by_label(Request { app, job, .. }: &Request<'_>) -> Res
 
 pub(super) async fn unlock(request: &Request<'_>, roots: &[RootId]) -> Result<()> {
     let mut turn = request.turn().await?;
+    turn.ledger.call_off_merge(request.order.moment.by_us);
     let mut unlocked = Vec::new();
     for id in roots {
         if let Some((how, notice)) =
@@ -36,6 +37,7 @@ pub(super) async fn unlock(request: &Request<'_>, roots: &[RootId]) -> Result<()
 
 pub(super) async fn cancel(request: &Request<'_>, roots: &[RootId]) -> Result<()> {
     let mut turn = request.turn().await?;
+    turn.ledger.call_off_merge(request.order.moment.by_us);
     let cancel = |id: &RootId| Some((id.clone(), turn.ledger.entries.get_mut(id)?.cancel()?));
     let cancelled: Vec<_> = roots.iter().filter_map(cancel).collect();
     let answer = if cancelled.is_empty() {

@@ -90,6 +90,12 @@ async fn only_a_merged_commit_is_applied_without_a_review(setup: Setup) {
     world.release("trunk", [add("app", "unreviewed")]);
     let refused = world.call("apply", on("refs/tags/trunk")).await.json(500);
     has(&summary(&refused), "app apply: It needs a review");
+    // What was reviewed is where a branch ended, and not each commit on its way.
+    let mr = world.open("alice", [note("draft")]).await;
+    let draft = mr.head();
+    mr.push("alice", [note("final")]).await;
+    mr.merge().await.unwrap();
+    has(&summary(&world.call("apply", on(&draft)).await.json(500)), "It needs a review");
     assert!(world.applies().is_empty());
 
     let plan = world.call("plan", on("trunk")).await.json(200);

@@ -94,6 +94,9 @@ async fn a_script_rules_on_each_root_and_again_before_an_apply(setup: Setup) {
     let world = with_script(setup).option("--parallel-pool-size", "1").start().await;
     world.install("authz", AUTHZ);
     let mr = world.open("alice", [upgrade()]).await;
+    has(&mr.overview().await, "alice cannot plan");
+    assert_eq!(world.plans(), [STAGING]);
+    mr.say("carol", "plan -d envs/prod").await;
     has(&mr.say("alice", "skip -d envs/prod for now").await, "alice cannot apply");
 
     let hold = world.hold(Step::Apply, STAGING);
