@@ -71,7 +71,7 @@ fn without_stray_value(error: clap::Error) -> clap::Error {
 }
 
 /// Takes flags as Atlantis does: the last of a repeated one wins, and choices are in any case.
-fn lenient(flags: Command) -> Command {
+pub(super) fn lenient(flags: Command) -> Command {
     let any_case = |flag: Arg| match flag.get_action().takes_values() {
         true => flag.ignore_case(true),
         false => flag,

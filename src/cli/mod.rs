@@ -3,6 +3,8 @@
 mod check;
 mod cost;
 mod doctor;
+#[cfg(test)]
+mod flag_table;
 mod layers;
 mod prices;
 mod roots;

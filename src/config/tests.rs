@@ -121,6 +121,7 @@ fn broken_rules_name_the_line_the_cause_and_the_fix() {
         ("branch: release/1.0", r"write `/^release/1\.0$/`"),
         ("repo_config_file: ../a.yaml", "a path from the top of the repository"),
         ("repo_config_file: /etc/a.yaml", "a path from the top of the repository"),
+        ("autoplan_max_roots: many", "expected a whole number"),
         ("id: /b/", "duplicate"),
     ] {
         let text = format!("repos:\n  - id: /.*/\n    {entry}\n");

@@ -82,6 +82,9 @@ fn explain(error: &Error, line: &str) -> String {
         let what = if odd == '\t' { "a tab" } else { "a special space" };
         return format!("this line is indented with {what}; use plain spaces");
     }
+    if line.contains('\u{a0}') {
+        return "this line has a no-break space; use plain spaces".to_owned();
+    }
     let unknown = |what: &str, word: &str, choices: &[&str]| match nearest(word, choices) {
         Some(choice) => format!("unknown {what} `{word}`; did you mean `{choice}`?"),
         None => format!("unknown {what} `{word}`; use one of: {}", choices.join(", ")),
@@ -103,7 +106,7 @@ fn explain(error: &Error, line: &str) -> String {
                 .to_owned()
         }
         Error::InvalidScalar { ty: "boolean", .. } => "expected `true` or `false`".to_owned(),
-        Error::InvalidScalar { ty: "i64" | "usize", .. } => "expected a whole number".to_owned(),
+        Error::InvalidScalar { ty: "i64" | "u64", .. } => "expected a whole number".to_owned(),
         Error::UnknownAnchor { .. } => {
             "no anchor has this name; if this is a pattern that starts with `*`, quote it"
                 .to_owned()

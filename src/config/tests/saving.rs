@@ -68,6 +68,7 @@ fn a_slip_gets_its_line_and_its_fix_however_the_file_was_saved() {
         ("\tname: a", "this line is indented with a tab; use plain spaces"),
         ("  \tname: a", "this line is indented with a tab; use plain spaces"),
         ("\u{a0}\u{a0}name: a", "this line is indented with a special space; use plain spaces"),
+        ("  workspace:\u{a0}a: b", "this line has a no-break space; use plain spaces"),
         (" name: a", "check the indentation and the quotes"),
         ("  Workspace: a", "unknown key `Workspace`; did you mean `workspace`?"),
         ("  terraformVersion: 1", "did you mean `terraform_version`?"),
