@@ -90,6 +90,7 @@ fn each_kind_of_file_is_checked_alone_or_against_the_rules() {
     for (line, expected) in [
         ("gh-tokn: a", "`gh-tokn` is not a flag; did you mean `gh-token`?"),
         ("checkout-strategy: rebase", "`checkout-strategy`: invalid value 'rebase'"),
+        ("webhook-http-headers: [a]", "--webhook-http-headers"),
         ("locking-db-type: redis", "--locking-db-type is not supported"),
         ("repo-config-json: {repos: [id: a]}", "`repo-config-json`:1: `a` names no repository"),
     ] {
