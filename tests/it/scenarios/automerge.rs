@@ -3,7 +3,7 @@
 use insta::assert_snapshot;
 
 use super::kit::*;
-use crate::world::{Setup, State, Step, World, scenario, write};
+use crate::world::{Setup, State, Step, World, poll_until, scenario, write};
 
 fn merging(setup: Setup) -> Setup {
     let keys = ["apply_requirements: []", "delete_source_branch_on_merge: true"];
@@ -70,10 +70,17 @@ async fn a_merge_waits_for_its_statuses_outlasts_a_refusal_and_is_made_once(setu
     let hold = world.hold(Step::Apply, PROD);
     mr.say("alice", "apply").await;
     sim.forbid_merge_commits();
-    sim.fail("^POST .*/statuses/", 503, 4);
+    sim.fail("^POST .*/statuses/", 503, usize::MAX);
+    let before = sim.calls("^POST .*/statuses/");
+    world.without_settling(hold.release()).await;
+    poll_until("the statuses' retries", async || sim.calls("^POST .*/statuses/") >= before + 8)
+        .await;
+    assert_eq!(sim.calls("^PUT .*/merge$"), 0);
+
+    sim.recover();
     sim.fail("^PUT .*/merge$", 405, 1);
     sim.fail_after_effect("^PUT .*/merge$", 502, 1);
-    hold.release().await;
+    world.settle().await;
     has(&mr.replies().await, "The branch `change-1` is deleted.");
     assert_eq!((sim.calls("^PUT .*/merge$"), world.parents_of_base().len()), (2, 1));
     world.finish().await;
