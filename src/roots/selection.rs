@@ -83,7 +83,7 @@ impl<'a> Selection<'a> {
 
     /// What the file list names in the root's own directory, whether or not the code reads it. A
     /// var file counts only for the roots that load it.
-    pub fn listed<'c>(self, sorted: &'c [RepoPath]) -> impl Iterator<Item = &'c RepoPath> {
+    pub fn listed(self, sorted: &[RepoPath]) -> impl Iterator<Item = &RepoPath> {
         let dir = &self.project.id.dir;
         self.file_list().into_iter().flat_map(move |list| {
             let own = dir.among(sorted).filter(move |path| path.parent().as_ref() == Some(dir));
