@@ -8,10 +8,11 @@ use anyhow::{Context, Result, bail};
 use secrecy::ExposeSecret;
 
 use super::layers;
-use super::roots::{print, read_rules};
+use super::roots::{print, read_rules, survey_all};
 use crate::config::{Fate, FileKind, RepoConfig, RepoRules, Rules, check_references, is_glob};
 use crate::git::Checkout;
 use crate::model::Repo;
+use crate::web::check_metrics_endpoint;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -88,12 +89,22 @@ fn check_repo_file(
         warnings
             .extend(missing.map(|dir| format!("{name}: `{dir}` does not exist, so it is no root")));
     }
+    if is_in_force(bytes, rules, top) {
+        survey_all(&Checkout::around(top)?, rules).context(name.to_owned())?;
+    }
     let scope = match repo {
         Some(repo) => format!("under the rules for {repo}"),
         None => "in form; add --repo-config to check what it may set".to_owned(),
     };
     let projects = counted(config.projects().len(), "project", "projects");
     report(&warnings, format!("{name}: a repo file with {projects}, valid {scope}"))
+}
+
+/// Whether this is the checkout's own repo file, which can then be tried on the code.
+fn is_in_force(bytes: &[u8], rules: &RepoRules, top: &Path) -> bool {
+    let own = RepoConfig::file_name(rules, |name| top.join(name).exists()).ok().flatten();
+    top.join(".git").exists()
+        && own.is_some_and(|own| read(&top.join(own)).is_ok_and(|it| it == bytes))
 }
 
 fn check_settings(name: &str, bytes: &[u8]) -> Result<()> {
@@ -111,6 +122,7 @@ fn check_settings(name: &str, bytes: &[u8]) -> Result<()> {
     notifications.slack_token.get_or_insert_with(|| "a variable may give it".into());
     notifications.read_webhooks().with_context(|| place("webhooks").to_owned())?;
     notifications.read_headers().with_context(|| place("webhook-http-headers").to_owned())?;
+    settings.notifications.read_webhooks().context(place("webhooks").to_owned())?;
     if let Some(json) = &settings.repo_config_json {
         let origin = format!("{}: `repo-config-json`", place("repo-config-json"));
         warnings.extend(Rules::parse(&origin, json.expose_secret().as_bytes())?.warnings);
@@ -122,6 +134,7 @@ fn check_settings(name: &str, bytes: &[u8]) -> Result<()> {
 }
 
 fn report_rules(name: &str, rules: &Rules) -> Result<()> {
+    rules.metrics_endpoint().map(check_metrics_endpoint).transpose().context(name.to_owned())?;
     let entries = counted(rules.entry_count(), "entry", "entries");
     report(&rules.warnings, format!("{name}: valid server rules with {entries}"))
 }

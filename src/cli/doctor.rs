@@ -2,13 +2,14 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::{layers, server};
+use super::{layers, leftovers, server};
 use crate::config::{LogLevel, Rules, SandboxMode, Settings};
 use crate::doctor::{self, Examiner, Finding, Report};
 use crate::flow::DataDir;
 use crate::forge::{Forges, Webhooks};
-use crate::git;
+use crate::notify::Notifier;
 use crate::runner::{Engines, Sandbox, operator_environment};
+use crate::{cost, git, web};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -28,7 +29,8 @@ pub async fn examine(Arguments { repositories, settings }: Arguments) -> Result<
     let named = forges.as_ref().map_or(Ok(Vec::new()), |it| doctor::named(it, &repositories))?;
     let rules = server::read_rules(&settings);
 
-    let mut local = vec![flags(&settings), rules_finding(&settings, &rules)];
+    let mut local = vec![flags(&settings, rules.as_ref().ok()), rules_finding(&settings, &rules)];
+    local.extend(left_by_atlantis(&settings));
     local.extend(machine(&settings).await);
     if let Err(error) = &forges {
         local.push(Finding::failed("Forges", error));
@@ -55,10 +57,23 @@ pub async fn examine(Arguments { repositories, settings }: Arguments) -> Result<
     Ok(())
 }
 
-fn flags(settings: &Settings) -> Finding {
-    let checked =
-        layers::account_for_the_unused(settings).and_then(|()| server::allowlist(settings));
-    Finding::of("Flags", checked.map(|_| "all are understood"))
+/// All that start-up checks before it opens anything.
+fn flags(settings: &Settings, rules: Option<&Rules>) -> Finding {
+    let check = || {
+        layers::account_for_the_unused(settings)?;
+        server::allowlist(settings)?;
+        Notifier::new(&settings.notifications)?;
+        web::Server::new(settings, rules.unwrap_or(&Rules::default()))?;
+        cost::load_sheets(&settings.price_sheet).context("cannot load --price-sheet")?;
+        anyhow::Ok("all are understood")
+    };
+    Finding::of("Flags", check())
+}
+
+fn left_by_atlantis(settings: &Settings) -> Option<Finding> {
+    let (data, home) = (server::data_path(settings).ok()?, std::env::home_dir());
+    let text = leftovers::describe(&leftovers::find(&data, home.as_deref(), &settings.secrets()))?;
+    Some(Finding::warning("Leftovers", text, "delete them once it is gone for good"))
 }
 
 fn rules_finding(settings: &Settings, rules: &Result<Rules>) -> Finding {

@@ -128,7 +128,8 @@ fn in_file(file: &[FileSetting], flag: &Arg) -> Vec<Setting> {
         ArgAction::Set if values.len() > 1 => vec![values.join(",")],
         _ => values.clone(),
     };
-    values.into_iter().map(|value| Setting { value, origin: format!("{place}: `{key}`") }).collect()
+    let set = values.into_iter().filter(|value| !value.is_empty());
+    set.map(|value| Setting { value, origin: format!("{place}: `{key}`") }).collect()
 }
 
 /// Tries a value by itself, so that a complaint names where it came from.

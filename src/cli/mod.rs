@@ -6,6 +6,7 @@ mod doctor;
 #[cfg(test)]
 mod flag_table;
 mod layers;
+mod leftovers;
 mod prices;
 mod roots;
 mod roots_listing;

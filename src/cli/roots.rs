@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 
 use super::roots_listing::Listing;
-use crate::config::Rules;
+use crate::config::{RepoRules, Rules};
 use crate::git::{self, Checkout, Snapshot};
 use crate::model::RepoPath;
-use crate::roots::{self, Context, Tree, TreeEntry};
+use crate::roots::{self, Context, Survey, Tree, TreeEntry};
 use crate::runner::operator_environment;
 
 #[derive(clap::Args)]
@@ -76,18 +76,35 @@ fn list(arguments: &Arguments) -> Result<Listing> {
         }
     };
 
-    let repo = checkout.repo()?;
+    let rules = rules.for_repo(&checkout.repo()?);
+    let base_branch = arguments.base_branch.as_deref();
+    survey(&checkout, snapshot, base, &changed, &rules, base_branch).map(listing)
+}
+
+pub(super) fn survey_all(checkout: &Checkout, rules: &RepoRules) -> Result<Survey> {
+    let snapshot = checkout.snapshot()?;
+    let changed = snapshot.changes_from(&[]);
+    survey(checkout, snapshot, Vec::new(), &changed, rules, None)
+}
+
+fn survey(
+    checkout: &Checkout,
+    Snapshot { entries, blobs }: Snapshot,
+    base: Vec<TreeEntry>,
+    changed: &[RepoPath],
+    rules: &RepoRules,
+    base_branch: Option<&str>,
+) -> Result<Survey> {
     let context = Context {
-        repo: &repo,
-        rules: &rules.for_repo(&repo),
-        base_branch: arguments.base_branch.as_deref(),
+        repo: &checkout.repo()?,
+        rules,
+        base_branch,
         environment: &operator_environment(&[]),
         workspaces: &[],
         requested: &[],
     };
-    let Snapshot { entries, blobs } = snapshot;
     let (tree, base) = (Tree::new(entries, &blobs), Tree::new(base, &blobs));
-    Ok(listing(roots::survey(&tree, &base, &changed, &context)?))
+    Ok(roots::survey(&tree, &base, changed, &context)?)
 }
 
 pub(super) fn read_rules(path: &Path) -> Result<Rules> {

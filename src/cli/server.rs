@@ -15,6 +15,7 @@ use tracing::{Level, error, info, warn};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use super::leftovers;
 use crate::config::{Allowlist, LogLevel, Rules, Settings};
 use crate::flow::{self, App, DataDir, PriceSources};
 use crate::forge::{ForgeError, Forges, Webhooks};
@@ -58,6 +59,10 @@ pub async fn serve(settings: Settings, mut secret_files: Vec<PathBuf>) -> Result
         let folder = store.save_plans_in(&below_home(dir)?).await;
         secret_files.push(folder.context("cannot use --share-plan-dir")?);
     }
+    let left = leftovers::find(data.path(), std::env::home_dir().as_deref(), &settings.secrets());
+    leftovers::describe(&left)
+        .inspect(|text| warn!("{text}; delete them once it is gone for good"));
+    secret_files.extend(left);
     let hidden = secret_files.into_iter().chain(rules.policy_paths().cloned()).collect();
     let (private, bin) =
         (private_paths(&settings, &data, hidden)?, DataDir::engines_in(data.path()));

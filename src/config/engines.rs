@@ -11,7 +11,7 @@ use crate::model::{Host, Version};
 #[derive(Debug, Clone, clap::Args)]
 pub struct EngineSettings {
     /// The default engine's version, for roots that ask for no other [default: the one on PATH]
-    #[arg(long, value_name = "VERSION", help_heading = "Engines")]
+    #[arg(long, value_name = "VERSION", value_parser = Version::padded, help_heading = "Engines")]
     pub default_tf_version: Option<Version>,
 
     /// Download a version that a root needs and that is not installed

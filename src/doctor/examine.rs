@@ -98,6 +98,8 @@ impl Examiner<'_> {
             prefix: &settings.vcs_status_name,
             has_policy_check: settings.enable_policy_checks
                 || self.rules.for_repo(&repo).is_guarded(),
+            is_silenced: settings.reporting.silence_vcs_status_no_plans
+                || settings.reporting.silence_vcs_status_no_projects,
             has_company: settings.executable_name.as_ref().is_some_and(|name| name != "atlantis"),
         };
         match merge_rules {

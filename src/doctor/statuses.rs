@@ -14,6 +14,8 @@ pub struct Posted<'a> {
     pub has_policy_check: bool,
     /// Whether another bot is meant to serve the same repositories.
     pub has_company: bool,
+    /// Whether a merge request that affects no root goes without them.
+    pub is_silenced: bool,
 }
 
 pub fn judge(rules: &MergeRules, posted: &Posted) -> Vec<Finding> {
@@ -61,6 +63,13 @@ pub fn judge(rules: &MergeRules, posted: &Posted) -> Vec<Finding> {
             TOPIC,
             text,
             format!("remove that from {place}"),
+        ));
+    }
+    if posted.is_silenced && entries.iter().any(|entry| is_posted(entry)) {
+        findings.push(Finding::warning(
+            TOPIC,
+            format!("a merge request that affects no root gets no status, so it cannot merge into `{branch}`"),
+            "drop the --silence-vcs-status flags, unless another server sets that status",
         ));
     }
     if let Some(idle) = idle(PREDECESSOR).filter(|_| prefix != PREDECESSOR) {

@@ -70,8 +70,12 @@ fn a_missing_right_fails_only_where_it_is_known_to_matter() {
 fn the_branch_waits_for_our_statuses_and_for_no_orphan() {
     let list = |text: &str| text.split_whitespace().map(String::from).collect();
     let (names, globs) = (|it| Required::Names(list(it)), |it| Required::Globs(list(it)));
-    let posted =
-        |prefix, has_policy_check, has_company| Posted { prefix, has_policy_check, has_company };
+    let posted = |prefix, has_policy_check, has_company| Posted {
+        prefix,
+        has_policy_check,
+        has_company,
+        is_silenced: false,
+    };
     let usual = || posted("mangrove", false, false);
     let old = "atlantis/plan atlantis/apply atlantis/policy_check";
     for (required, posted, expected) in [

@@ -91,7 +91,8 @@ impl Expected<'_> {
         let has_app = hooks.seen.iter().any(Hook::is_apps);
         let mut fix = match url {
             _ if has_app => {
-                "set the address on the App's page, which moves all its repositories".into()
+                "set the address on the App's page, which moves all its repositories; to run beside \
+                 another bot, make a second App with `mangrove setup --new-app DIR`".into()
             }
             Some(_) => format!("run `{setup}`"),
             None => format!("set --external-url and run `{setup}`"),

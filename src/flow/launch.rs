@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use tracing::info;
 
 use super::blocking;
-use super::data_dir::remove;
+use super::data_dir::{DataDir, remove};
 use super::observe::{remote, restore};
 use super::supervise::Supervisor;
 use crate::gate::{Action, Task};
@@ -73,6 +73,10 @@ impl Supervisor<'_> {
         }
         let rules = app.rules.for_repo(&subject.repo);
         environment.extend(rules.env(&task.root.id));
+        // Atlantis's users keep tools of their own there too.
+        if let Some(path) = environment.get_mut("PATH") {
+            path.push_str(&format!(":{}", DataDir::engines_in(app.data.path()).display()));
+        }
         let mirror = app.data.mirror_dir(&subject.repo);
         let spec = Spec {
             task: task.clone(),

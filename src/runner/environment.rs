@@ -24,8 +24,10 @@ pub fn operator_environment(secrets: &[String]) -> BTreeMap<String, String> {
     let mut variables: BTreeMap<String, String> = std::env::vars_os()
         .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
         .filter(|(name, value)| Variable::of(name, value).reaches_runs())
-        .filter(|(name, _)| !DECIDED_PER_RUN.contains(&name.as_str()))
         .collect();
+    for name in DECIDED_PER_RUN.into_iter().filter(|name| variables.remove(*name).is_some()) {
+        warn!("runs do not get {name}, since each has a workspace and directories of its own");
+    }
     let is_secret = |value: &str| secrets.iter().any(|secret| holds(value, secret));
     for (name, _) in variables.extract_if(.., |_, value| is_secret(value)) {
         warn!(

@@ -27,6 +27,7 @@ use tracing::error;
 use url::Url;
 
 use self::login::Logins;
+pub use self::routes::check_metrics_endpoint;
 use self::tls::Identity;
 use crate::config::{Rules, Settings};
 use crate::flow::{App, DiskFull};
@@ -55,7 +56,7 @@ struct Site {
 
 impl Server {
     pub fn new(settings: &Settings, rules: &Rules) -> Result<Self> {
-        rules.metrics_endpoint().map(routes::check_metrics_endpoint).transpose()?;
+        rules.metrics_endpoint().map(check_metrics_endpoint).transpose()?;
         Ok(Self {
             logins: Logins::new(settings.api_secret.as_ref(), &settings.web)?,
             identity: Identity::load(&settings.web)?,

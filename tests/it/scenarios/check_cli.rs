@@ -139,3 +139,26 @@ fn public_atlantis_files_are_judged_as_their_index_says() {
         }
     }
 }
+
+#[test]
+fn what_would_stop_the_server_or_every_plan_is_not_called_valid() {
+    let home = TempDir::new().unwrap();
+    let dir = home.path();
+    let put = |name: &str, text: &str| fs::write(dir.join(name), text).unwrap();
+    put("rules.yaml", "repos: []\nmetrics: {prometheus: {endpoint: /healthz}}");
+    has(&check(dir, "rules.yaml"), "1 error: rules.yaml: the rules' `metrics");
+    put("settings.yaml", "port: 1\nwebhooks: [{event: aply, kind: http, url: 'http://127.0.0.1'}]");
+    has(&check(dir, "settings.yaml"), "1 error: settings.yaml");
+    put("settings.yaml", "port: 1\nautomerge-method: ''\ndefault-tf-version: '1.5'");
+    has(&check(dir, "settings.yaml"), "0 settings.yaml: valid");
+
+    assert!(
+        Command::new("git").args(["init", "--quiet"]).current_dir(dir).status().unwrap().success()
+    );
+    put("main.tf", "resource \"terraform_data\" \"a\" {}\n");
+    let project = |name, other| {
+        format!("- {{name: {name}, dir: ., workspace: {name}, depends_on: [{other}]}}\n")
+    };
+    put("mangrove.yaml", &format!("projects:\n{}{}", project("a", "b"), project("b", "a")));
+    has(&check(dir, ""), "1 error: mangrove.yaml: these roots depend on each other");
+}
