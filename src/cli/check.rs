@@ -122,7 +122,6 @@ fn check_settings(name: &str, bytes: &[u8]) -> Result<()> {
     notifications.slack_token.get_or_insert_with(|| "a variable may give it".into());
     notifications.read_webhooks().with_context(|| place("webhooks").to_owned())?;
     notifications.read_headers().with_context(|| place("webhook-http-headers").to_owned())?;
-    settings.notifications.read_webhooks().context(place("webhooks").to_owned())?;
     if let Some(json) = &settings.repo_config_json {
         let origin = format!("{}: `repo-config-json`", place("repo-config-json"));
         warnings.extend(Rules::parse(&origin, json.expose_secret().as_bytes())?.warnings);

@@ -85,6 +85,7 @@ fn the_branch_waits_for_our_statuses_and_for_no_orphan() {
         (globs("mangrove/*"), usual(), &[Ok]),
         (globs("* atlantis/*"), usual(), &[Ok, Failure]),
         (Required::Everything, usual(), &[Ok]),
+        (globs("mangrove/*"), Posted { is_silenced: true, ..usual() }, &[Ok, Warning]),
         (names(old), usual(), &[Warning, Failure]),
         (names(old), posted("mangrove", false, true), &[Warning, Warning]),
         (names(old), posted("atlantis", true, false), &[Ok]),

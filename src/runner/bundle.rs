@@ -108,7 +108,7 @@ impl Snapshot {
         let name = |path: &PathBuf| path.strip_prefix(&work.0).map(Path::to_owned);
         let is_gone = |(path, was): &(&PathBuf, &Stamp)| {
             let kind = std::mem::discriminant;
-            now.stamps.get(*path).is_none_or(|is| kind(is) != kind(*was))
+            now.stamps.get(*path).is_none_or(|is| kind(is) != kind(was))
         };
         let removed = self.stamps.iter().filter(is_gone).map(|(path, _)| name(path));
         let preface = serde_json::to_vec(&Preface {

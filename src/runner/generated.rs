@@ -89,10 +89,8 @@ impl Generated {
     pub fn lay_over(&self, entries: &mut Vec<TreeEntry>) {
         // A submodule that a hook has checked out is a directory now.
         let is_filled = |dir: &RepoPath| self.entries.iter().any(|it| it.path.below(dir).is_some());
-        entries.retain(|entry| {
-            !self.gone.contains(&entry.path)
-                && !(entry.kind == EntryKind::Submodule && is_filled(&entry.path))
-        });
+        entries.retain(|entry| !self.gone.contains(&entry.path));
+        entries.retain(|entry| entry.kind != EntryKind::Submodule || !is_filled(&entry.path));
         entries.extend(self.entries.iter().cloned());
     }
 }
