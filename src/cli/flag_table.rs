@@ -123,7 +123,7 @@ const FLAGS: &[(Tier, &str, &str, Handling)] = &[
     (B, "stats-namespace", "atlantis", Works),
     (B, "tf-download", "false", Works),
     (B, "tf-download-url", "https://a.test", Works),
-    (B, "use-tf-plugin-cache", "true", Warns),
+    (B, "use-tf-plugin-cache", "false", Works),
     (B, "var-file-allowlist", "/a", Works),
     (B, "vcs-status-name", "atlantis", Works),
     (B, "websocket-check-origin", "true", IsMet),
@@ -226,7 +226,6 @@ fn few_of_the_common_flags_go_without_effect() {
             "language",
             "language-config-file",
             "markdown-template-overrides-dir",
-            "use-tf-plugin-cache",
         ]
     );
 }

@@ -20,6 +20,12 @@ pub struct EngineSettings {
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub tf_download: bool,
 
+    /// Keep the providers that runs download, for the runs whose lock files name them
+    #[arg(long, value_name = "BOOL", default_value = "true", help_heading = "Engines")]
+    #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new())]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub use_tf_plugin_cache: bool,
+
     /// A mirror of Terraform's releases
     #[arg(long, value_name = "URL", value_parser = web_address, help_heading = "Engines")]
     pub tf_download_url: Option<Url>,

@@ -44,7 +44,6 @@ const FLAGS: &[(&str, Takes, Fate, &str)] = &[
     ("silence-allowlist-errors", Switch, Met, "nothing is ever written to a repository outside --repo-allowlist"),
     ("tfe-local-execution-mode", Switch, Met, "runs always execute locally"),
     ("websocket-check-origin", Switch, Met, "logs are served without a WebSocket"),
-    ("use-tf-plugin-cache", Switch, Harmless, "parallel inits corrupt a shared cache, so each run has its own; to save downloads, name a provider mirror in TF_CLI_CONFIG_FILE"),
     ("enable-drift-detection", Switch, Harmless, DRIFT),
     ("enable-drift-remediation", Switch, Harmless, DRIFT),
     ("enable-external-stores", Switch, Fatal, "plans are not stored in S3; to keep them off this machine, remove the flag and set --database-url and --encryption-key-file"),

@@ -65,7 +65,6 @@ impl Rules {
     }
 
     /// A further path to serve the metrics at.
-    #[allow(dead_code)]
     pub fn metrics_endpoint(&self) -> Option<&str> {
         self.metrics_endpoint.as_deref()
     }

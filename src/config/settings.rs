@@ -77,7 +77,7 @@ pub struct Settings {
     #[arg(long, value_name = "MODE", default_value = "auto")]
     pub sandbox: SandboxMode,
 
-    /// How much disk mirrors and logs may take before the least recently used go
+    /// How much disk providers, mirrors and logs may take before the least recently used go
     #[arg(long, value_name = "SIZE", default_value = "20GB")]
     pub disk_budget: ByteSize,
 

@@ -1,5 +1,5 @@
 //! Keeps the disk from filling: what a crash left behind always goes, and past `--disk-budget` so
-//! do the mirrors and then the logs that no open merge request needs, oldest first.
+//! do shared providers, the mirrors and then the logs that no open merge request needs, oldest first.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -37,10 +37,17 @@ async fn collect(app: &App) -> Result<()> {
     app.store.drop_stray_plan_files().await?;
     let mirrors = app.data.mirrors()?;
     let mirrors = blocking(move || Ok(measure_mirrors(mirrors))).await?;
-    let before =
-        app.store.record_bytes().await? + mirrors.iter().map(|(_, size)| size).sum::<u64>();
+    let providers = app.data.provider_packages()?;
+    let providers = blocking(move || Ok(measure_providers(providers))).await?;
+    let sizes = mirrors.iter().chain(&providers).map(|(_, size)| size);
+    let before = app.store.record_bytes().await? + sizes.sum::<u64>();
     let (budget, mut used) = (app.settings.disk_budget, before);
 
+    for (provider, size) in providers {
+        if used > budget.0 && drop_provider(app, provider).await? {
+            used -= size;
+        }
+    }
     for (mirror, size) in mirrors {
         if used > budget.0 && drop_mirror(app, &mirror).await? {
             used -= size;
@@ -89,6 +96,15 @@ fn holds_unsaved_state(path: &Path) -> bool {
         );
     }
     is_state || inside(path).any(|path| holds_unsaved_state(&path))
+}
+
+/// Any run may be using it.
+async fn drop_provider(app: &App, path: PathBuf) -> Result<bool> {
+    let mut tx = app.store.begin().await?;
+    if !tx.runs_on_disk().await?.is_empty() {
+        return Ok(false);
+    }
+    discard(tx, vec![path]).await.map(|()| true)
 }
 
 async fn drop_mirror(app: &App, path: &Path) -> Result<bool> {
@@ -144,6 +160,12 @@ fn measure_mirrors(mut paths: Vec<PathBuf>) -> Vec<(PathBuf, u64)> {
         (path, size)
     };
     paths.into_iter().map(measure).collect()
+}
+
+/// Their sizes, from the oldest.
+fn measure_providers(mut paths: Vec<PathBuf>) -> Vec<(PathBuf, u64)> {
+    paths.sort_by_cached_key(|path| path.metadata().and_then(|about| about.modified()).ok());
+    paths.into_iter().map(|path| (path.clone(), size_of(&path))).collect()
 }
 
 /// What goes away while it is being counted counts as nothing.

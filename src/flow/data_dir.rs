@@ -17,7 +17,8 @@ use crate::runner::{RunDir, WorkDir};
 
 const VERSION: u32 = 1;
 
-const DIRECTORIES: [&str; 6] = ["store", "mirrors", "runs", "work", "rescued", ENGINES];
+const DIRECTORIES: [&str; 7] = ["store", "mirrors", "runs", "work", "rescued", ENGINES, PROVIDERS];
+const PROVIDERS: &str = "providers";
 const ENGINES: &str = "bin";
 const LOCK: &str = "server.lock";
 const IDENTITY: &str = "mangrove.json";
@@ -26,6 +27,7 @@ const KEY: &str = "encryption.key";
 /// Added to the name of a directory that is being deleted.
 pub(super) const TRASH: &str = "trash";
 static MIRROR_NAME: LazyLock<Regex> = LazyLock::new(|| name(r"[0-9a-f]{16}-\d+\.git"));
+static PROVIDER_NAME: LazyLock<Regex> = LazyLock::new(|| name("[0-9a-f]{64}"));
 static RUN_NAME: LazyLock<Regex> = LazyLock::new(|| name(r"([0-9a-f]{32}|\d+-[0-9a-f]{16})"));
 
 fn name(pattern: &str) -> Regex {
@@ -135,6 +137,14 @@ impl DataDir {
 
     pub(super) fn mirrors(&self) -> std::io::Result<Vec<PathBuf>> {
         self.list("mirrors", &MIRROR_NAME)
+    }
+
+    pub(super) fn providers(&self) -> PathBuf {
+        self.path.join(PROVIDERS)
+    }
+
+    pub(super) fn provider_packages(&self) -> std::io::Result<Vec<PathBuf>> {
+        self.list(PROVIDERS, &PROVIDER_NAME)
     }
 
     /// The directories of runs, and those that they work in.

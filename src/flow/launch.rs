@@ -77,6 +77,7 @@ impl Supervisor<'_> {
         if let Some(path) = environment.get_mut("PATH") {
             path.push_str(&format!(":{}", DataDir::engines_in(app.data.path()).display()));
         }
+        let providers = app.settings.engines.use_tf_plugin_cache.then(|| app.data.providers());
         let mirror = app.data.mirror_dir(&subject.repo);
         let spec = Spec {
             task: task.clone(),
@@ -90,7 +91,8 @@ impl Supervisor<'_> {
                 Action::FindLock => FIND_LOCK_TIMEOUT,
                 _ => app.settings.plan_timeout,
             },
-            readable: policies.cloned().collect(),
+            readable: policies.cloned().chain(providers.clone()).collect(),
+            providers,
             variables: self.variables(task, &workflow).await?,
             workflow,
             hooks: self.hooks(task),

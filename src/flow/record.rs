@@ -36,6 +36,7 @@ impl Supervisor<'_> {
         {
             store.put_artifact(&task.run, Artifact::Bundle, &self.dir.bundle()).await?;
         }
+        self.dir.publish_providers(&self.app.data.providers());
         // Before the run is finished, because the root's next run uses the same directory.
         tidy(&self.work.0).await;
         store.finish_run(self.claimed, &outcome).await?;

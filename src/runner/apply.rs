@@ -13,7 +13,7 @@ use super::plan_file::PlanFile;
 use super::plan_step::LOCK_TIMEOUT;
 use super::script::{self, Narrative};
 use super::session::{Result, Session};
-use super::{mocks, terragrunt};
+use super::{mocks, providers, terragrunt};
 use crate::config::{Builtin, Instruction, Phase};
 use crate::gate::{Engine, Excerpt, Failure, Outcome, Step};
 
@@ -22,6 +22,8 @@ pub async fn run(session: &mut Session<'_>, planned_with: &Engine) -> Result<Out
     let engine = session.engine().await?;
     let Unpacked { about, initialised } = session.check(restore(session, &engine, planned_with))?;
     session.log.redactor.learn(about.secrets);
+    // The lock file may have come with the plan.
+    providers::offer(spec);
     let mut stage = ApplyStage {
         saved: Stamp::at(&spec.plan_file()),
         initialised,

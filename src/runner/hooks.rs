@@ -1,15 +1,15 @@
 //! Runs the server's hooks at the top of a checkout, one after another until one fails.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Read};
 use std::path::Path;
 
 use anyhow::Context;
-use rustix::fs::{Mode, OFlags};
 
 use super::bundle::{self, Manifest, Snapshot};
 use super::call::Call;
 use super::generated::Untracked;
+use super::providers::open_plain;
 use super::script;
 use super::session::{Result, Session};
 use crate::config::{Hook, HookTime, Script};
@@ -94,13 +94,9 @@ async fn perform(
     })
 }
 
-/// The hook may have left a link or a pipe there.
 fn read_status(path: &Path) -> io::Result<String> {
-    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
     let mut bytes = Vec::new();
-    File::from(rustix::fs::open(path, flags, Mode::empty())?)
-        .take(64 << 10)
-        .read_to_end(&mut bytes)?;
+    open_plain(path)?.take(64 << 10).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into())
 }
 

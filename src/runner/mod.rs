@@ -24,6 +24,7 @@ mod policy;
 mod policy_stage;
 mod process;
 mod processes;
+mod providers;
 mod run_dir;
 mod sandbox;
 mod script;
@@ -76,6 +77,9 @@ pub async fn execute() -> Result<()> {
         Action::FindLock => state_lock::find(&mut session).await,
         Action::ForceUnlock(id) => state_lock::clear(&mut session, id).await,
     };
+    if let (Action::Plan { .. }, Ok(_)) = (&spec.task.action, &outcome) {
+        providers::gather(&mut session);
+    }
     hand_in(&dir, &session.close(outcome.unwrap_or_else(Outcome::Failed))).await?;
     // The server clears up too, but it may be away for long.
     let _ = std::fs::remove_file(spec.plan_file());
@@ -88,6 +92,7 @@ fn complete_checkout(dir: &RunDir, spec: &Spec) -> Result<()> {
         bundle::unpack::<IgnoredAny>(&dir.generated(), &spec.work)
             .context("what the pre-workflow hooks wrote could not be restored")?;
     }
+    providers::offer(spec);
     named_files::check(spec)
 }
 

@@ -36,7 +36,9 @@ pub struct Spec {
     pub is_unprepared: bool,
     /// What steps and hooks are told of the merge request.
     pub variables: Vec<(String, String)>,
-    /// The server's policies, which those steps may read.
+    /// Where shared providers are kept, if they are.
+    pub providers: Option<PathBuf>,
+    /// What it may read of the server's: those, and for a workflow the policies.
     pub readable: Vec<PathBuf>,
     /// Outside the repository, where a comment's `-var-file` may be.
     pub var_file_dirs: Vec<PathBuf>,

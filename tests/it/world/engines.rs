@@ -4,6 +4,8 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
+use zip::write::SimpleFileOptions;
+
 use super::World;
 use super::process::tool;
 
@@ -77,6 +79,36 @@ impl World {
         let path = self.engines.dir.join("bin").join(program);
         fs::write(&path, format!("#!/bin/sh\n{script}\n")).unwrap();
         fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+    }
+
+    /// Has the engines unpack the `null` provider, as after a download. Returns its archives.
+    pub fn pack_null_provider(&self) -> Vec<PathBuf> {
+        let only = |dir: &Path| dir.join(names(dir).next().unwrap());
+        let packed = self.engines.dir.join("packed");
+        let file = self.engines.dir.join("cli.tfrc");
+        let config = fs::read_to_string(&file).unwrap();
+        fs::write(file, config.replace(tool("mirror").to_str().unwrap(), packed.to_str().unwrap()))
+            .unwrap();
+        let pack = |host: String| {
+            let version = only(&tool("mirror").join(&host).join("hashicorp/null"));
+            let (platform, dir) = (only(&version), packed.join(host).join("hashicorp/null"));
+            let [version, platform, binary] = [version, platform.clone(), only(&platform)];
+            let name = |path: &Path| path.file_name().unwrap().to_str().unwrap().to_owned();
+            let archive = dir.join(format!(
+                "terraform-provider-null_{}_{}.zip",
+                name(&version),
+                name(&platform)
+            ));
+            fs::create_dir_all(dir).unwrap();
+            let mut zip = zip::ZipWriter::new(fs::File::create(&archive).unwrap());
+            let options =
+                SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
+            zip.start_file(name(&binary), options.unix_permissions(0o755)).unwrap();
+            std::io::copy(&mut fs::File::open(binary).unwrap(), &mut zip).unwrap();
+            zip.finish().unwrap();
+            archive
+        };
+        names(&tool("mirror")).map(pack).collect()
     }
 
     pub fn uninstall_terragrunt(&self) {
