@@ -107,7 +107,7 @@ async fn a_running_apply_keeps_its_lock_through_unlock_and_close(setup: Setup) {
     first.say("alice", "apply").await;
     hold.reached().await;
 
-    has(&first.say("alice", "unlock").await, "where an apply is running");
+    has(&first.say("alice", "unlock").await, "whose state is being written");
     first.close().await;
     has(&first.replies().await, "Closed without merging");
     has(&second.report(PROD).await, "another apply is running");
