@@ -40,6 +40,7 @@ mod unused;
 mod variables;
 mod web;
 mod when_modified;
+mod word_or;
 mod workflow;
 mod workflow_choice;
 #[cfg(test)]

@@ -3,27 +3,18 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
-use std::marker::PhantomData;
 
 use regex::Regex;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
-use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
-use serde::de::{Deserializer, IntoDeserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserializer, MapAccess, Visitor};
 
 use super::error::{ConfigError, Place};
 use super::spanned::Spanned;
+use super::word_or::WordOr;
 use super::workflow::{self, Builtin, Filter, Instruction, Phase, Script};
 
 pub type Workflows = BTreeMap<String, Option<Workflow>>;
-
-/// A word, or the keys or items of `T`. An untagged enum would lose the lines and the unknown keys.
-#[derive(JsonSchema)]
-#[schemars(untagged, inline, description = "")]
-pub enum WordOr<W, T> {
-    Word(W),
-    Whole(T),
-}
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -393,38 +384,5 @@ impl<'de> Deserialize<'de> for Step {
         }
 
         deserializer.deserialize_map(OneKey)
-    }
-}
-
-impl<'de, W: Deserialize<'de>, T: Deserialize<'de>> Deserialize<'de> for WordOr<W, T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Either<W, T>(PhantomData<(W, T)>);
-
-        impl<'de, W: Deserialize<'de>, T: Deserialize<'de>> Visitor<'de> for Either<W, T> {
-            type Value = WordOr<W, T>;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("text, a list, or `key: value` pairs")
-            }
-
-            fn visit_str<E: serde::de::Error>(self, word: &str) -> Result<Self::Value, E> {
-                W::deserialize(word.into_deserializer()).map(WordOr::Word)
-            }
-
-            /// `run: true` is a command.
-            fn visit_bool<E: serde::de::Error>(self, word: bool) -> Result<Self::Value, E> {
-                self.visit_str(&word.to_string())
-            }
-
-            fn visit_seq<A: SeqAccess<'de>>(self, seq: A) -> Result<Self::Value, A::Error> {
-                T::deserialize(SeqAccessDeserializer::new(seq)).map(WordOr::Whole)
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
-                T::deserialize(MapAccessDeserializer::new(map)).map(WordOr::Whole)
-            }
-        }
-
-        deserializer.deserialize_any(Either(PhantomData))
     }
 }
