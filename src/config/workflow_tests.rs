@@ -47,6 +47,12 @@ fn version_2_takes_a_level_of_quotes_from_a_command() {
 }
 
 #[test]
+fn a_script_saved_on_windows_reaches_the_shell_with_plain_line_ends() {
+    let found = step(3, "run: |\r\n          one\r\n          two\r").unwrap();
+    assert_eq!(found.script().unwrap().command, "one\ntwo\n");
+}
+
+#[test]
 fn a_broken_step_names_its_line_and_the_fix() {
     for (text, expected) in [
         ("pln", "did you mean `plan`?"),
